@@ -1,0 +1,103 @@
+//! NumPy's broadcasting.
+
+use crate::eval::{Eval, Ints, MAX_LIST, mul};
+use crate::fault;
+
+/// The length of the axis that is `back` from the last, or 1 past the rank.
+fn from_end(shape: &[i64], back: usize) -> i64 {
+    shape.iter().rev().nth(back).copied().unwrap_or(1)
+}
+
+/// The shape that both broadcast to.
+pub fn broadcast_shape(a: &[i64], b: &[i64]) -> Eval<Ints> {
+    Ints::try_collect((0..a.len().max(b.len())).rev().map(|back| match (from_end(a, back), from_end(b, back)) {
+        (1, other) | (other, 1) => Ok(other),
+        (a, b) if a == b => Ok(a),
+        (a, b) => Err(fault!("lengths {} and {} don't broadcast, on axis {}", a, b, -1 - back as i64)),
+    }))
+}
+
+/// Whether `from` broadcasts to `to`.
+pub fn broadcastable(from: &[i64], to: &[i64]) -> bool {
+    broadcast_shape(from, to).is_ok_and(|shape| *shape == *to)
+}
+
+/// The shape of `numpy.matmul(a, b)`.
+pub fn matmul_shape(a: &[i64], b: &[i64]) -> Eval<Ints> {
+    let (Some(&columns), Some(&rows)) = (a.last(), b.get(b.len().saturating_sub(2))) else {
+        return Err(fault!("a scalar has no matrix product"));
+    };
+    if columns != rows {
+        return Err(fault!("the left side has {} columns, and the right side {} rows", columns, rows));
+    }
+    let mut shape = broadcast_shape(&a[..a.len().saturating_sub(2)], &b[..b.len().saturating_sub(2)])?;
+    if a.len() > 1 {
+        shape.push(from_end(a, 1))?;
+    }
+    if b.len() > 1 {
+        shape.push(from_end(b, 0))?;
+    }
+    Ok(shape)
+}
+
+/// How to walk up to three operands along an output. Lists are innermost first, and never empty.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Walk {
+    pub dims: Ints,
+    /// The strides of each operand: 0 along an axis that it is broadcast on.
+    pub a: Ints,
+    pub b: Ints,
+    pub c: Ints,
+}
+
+/// Walks `out` in as few axes as the operands allow. Pass `[]` for an unused operand.
+pub fn merge_broadcast(out: &[i64], a: &[i64], b: &[i64], c: &[i64]) -> Eval<Walk> {
+    let mut axes = [(1, [0; 3]); MAX_LIST];
+    let mut rank = 0;
+    let mut seen = [1; 3];
+    for back in (0..out.len().min(MAX_LIST)).filter(|&back| from_end(out, back) != 1) {
+        let length = from_end(out, back);
+        let own = [a, b, c].map(|shape| from_end(shape, back));
+        let strides: [i64; 3] = std::array::from_fn(|i| if own[i] == 1 { 0 } else { seen[i] });
+        match axes[..rank].last_mut() {
+            Some((dim, last)) if last.map(|s| s == 0) == strides.map(|s| s == 0) => *dim = mul(*dim, length)?,
+            _ => {
+                axes[rank] = (length, strides);
+                rank += 1;
+            }
+        }
+        for (seen, own) in seen.iter_mut().zip(own) {
+            *seen = mul(*seen, own)?;
+        }
+    }
+    let axes = &axes[..rank.max(1)];
+    let operand = |i: usize| Ints::collect(axes.iter().map(|(_, strides)| strides[i]));
+    Ok(Walk { dims: Ints::collect(axes.iter().map(|&(dim, _)| dim))?, a: operand(0)?, b: operand(1)?, c: operand(2)? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shapes_broadcast_from_the_end() {
+        assert_eq!(*broadcast_shape(&[3, 1, 0], &[4, 1]).unwrap(), [3, 4, 0]);
+        assert_eq!(broadcast_shape(&[2, 3], &[4]).unwrap_err().to_string(), "lengths 3 and 4 don't broadcast, on axis -1");
+        assert!(broadcastable(&[1, 3], &[2, 3]) && !broadcastable(&[2, 3], &[1, 3]) && !broadcastable(&[1, 3], &[3]));
+    }
+
+    #[test]
+    fn vectors_lose_their_matmul_axis() {
+        assert_eq!(*matmul_shape(&[5, 1, 2, 3], &[4, 3, 6]).unwrap(), [5, 4, 2, 6]);
+        assert_eq!(*matmul_shape(&[3], &[4, 3, 6]).unwrap(), [4, 6]);
+        assert!(matmul_shape(&[3], &[3]).unwrap().is_empty());
+        assert!(matmul_shape(&[2, 3], &[4, 2]).is_err() && matmul_shape(&[], &[1]).is_err());
+    }
+
+    #[test]
+    fn neighbours_merge_when_every_operand_agrees() {
+        let walk = merge_broadcast(&[2, 3, 1, 4, 5], &[2, 3, 1, 4, 5], &[4, 5], &[]).unwrap();
+        assert_eq!((&*walk.dims, &*walk.a, &*walk.b, &*walk.c), (&[20, 6][..], &[1, 20][..], &[1, 0][..], &[0, 0][..]));
+        assert_eq!(*merge_broadcast(&[], &[], &[], &[]).unwrap().dims, [1]);
+    }
+}

@@ -1,0 +1,1 @@
+//! Shape logic of the resize ops.

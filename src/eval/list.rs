@@ -1,0 +1,138 @@
+//! Lists that are `Copy` and never allocate.
+
+use std::fmt;
+use std::ops::Deref;
+
+use super::Eval;
+use crate::fault;
+use crate::tensor::RawTensor;
+
+/// The longest computed list: two pads for each axis of the highest rank.
+pub const MAX_LIST: usize = 16;
+
+/// A computed list, or a caller's list of any length.
+#[derive(Clone, Copy)]
+pub enum List<'a, T> {
+    Inline { len: u8, items: [T; MAX_LIST] },
+    Borrowed(&'a [T]),
+}
+
+pub type Ints = List<'static, i64>;
+pub type Floats = List<'static, f64>;
+
+impl<T: Copy + Default> Default for List<'_, T> {
+    fn default() -> Self {
+        Self::Inline { len: 0, items: [T::default(); MAX_LIST] }
+    }
+}
+
+impl<T: Copy + Default> List<'_, T> {
+    /// Appends `item`, unless the list is full.
+    pub fn push(&mut self, item: T) -> Eval<()> {
+        match self {
+            Self::Inline { len, items } if usize::from(*len) < MAX_LIST => {
+                items[usize::from(*len)] = item;
+                *len += 1;
+            }
+            Self::Inline { .. } => return Err(fault!("a list has more than {} entries", MAX_LIST as i64)),
+            Self::Borrowed(items) => *self = Self::collect(items.iter().copied().chain([item]))?,
+        }
+        Ok(())
+    }
+
+    /// The list of `items`, unless there are too many.
+    pub fn collect(items: impl IntoIterator<Item = T>) -> Eval<Self> {
+        Self::try_collect(items.into_iter().map(Ok))
+    }
+
+    /// The list of `items`, unless one fails or there are too many.
+    pub fn try_collect(items: impl IntoIterator<Item = Eval<T>>) -> Eval<Self> {
+        let mut out = [T::default(); MAX_LIST];
+        let mut len = 0;
+        for item in items {
+            let full = fault!("a list has more than {} entries", MAX_LIST as i64);
+            *out.get_mut(len).ok_or(full)? = item?;
+            len += 1;
+        }
+        Ok(Self::Inline { len: len as u8, items: out })
+    }
+
+    /// A copy of `items`.
+    pub fn of(items: &[T]) -> Eval<Self> {
+        Self::collect(items.iter().copied())
+    }
+
+    /// `a + b`
+    pub fn join(a: &[T], b: &[T]) -> Eval<Self> {
+        Self::collect(a.iter().chain(b).copied())
+    }
+
+    /// `list[from:to]`
+    pub fn slice(list: &[T], from: i64, to: i64) -> Eval<Self> {
+        let len = list.len() as i64;
+        let clamp = |at: i64| (if at < 0 { at + len } else { at }).clamp(0, len) as usize;
+        Self::of(list.get(clamp(from)..clamp(to)).unwrap_or_default())
+    }
+}
+
+impl<T> Deref for List<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Inline { len, items } => &items[..usize::from(*len)],
+            Self::Borrowed(items) => items,
+        }
+    }
+}
+
+impl<T: PartialEq> PartialEq for List<'_, T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for List<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+/// The shapes of a variadic port.
+#[derive(Clone, Copy)]
+pub enum Shapes<'a> {
+    Inputs(&'a [&'a RawTensor]),
+    /// Bare shapes, for testing a builtin.
+    Lists(&'a [&'a [i64]]),
+}
+
+impl Shapes<'_> {
+    pub fn len(self) -> usize {
+        match self {
+            Self::Inputs(tensors) => tensors.len(),
+            Self::Lists(lists) => lists.len(),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// `shapes[index]`
+    pub fn at(self, index: i64) -> Eval<Ints> {
+        match self {
+            Self::Inputs(tensors) => Ok(super::at(tensors, index)?.dims()),
+            Self::Lists(lists) => Ints::of(super::at(lists, index)?),
+        }
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Ints> {
+        (0..self.len() as i64).map(move |index| self.at(index).unwrap_or_default())
+    }
+}
+
+impl fmt::Debug for Shapes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,20 @@
+//! Every op against its cases and its CPU reference, on the device as it is and on the baseline.
+
+#[path = "../reference/mod.rs"]
+mod reference;
+
+mod activation;
+mod bitwise;
+mod cases;
+mod conv;
+mod harness;
+mod index;
+mod layout;
+mod linalg;
+mod llm;
+mod logic;
+mod math;
+mod norm;
+mod quant;
+mod reduce;
+mod vision;

@@ -1,0 +1,42 @@
+//! Plain CPU references, written from ONNX's specification and apart from the kernels.
+//!
+//! A reference gives every output of its op, optional ones too, in the manifest's order. Ports go by
+//! the manifest's names, and attributes that the case leaves out are absent. Outputs are lazy, so
+//! that one element of a large result is cheap. References assume a valid case.
+
+mod activation;
+mod bitwise;
+mod conv;
+mod index;
+mod layout;
+mod linalg;
+mod llm;
+mod logic;
+mod math;
+mod norm;
+mod quant;
+mod reduce;
+mod support;
+mod vision;
+
+use opkiln::conformance::{Array, Case};
+
+/// The outputs that `case` must give, if its op has a reference.
+pub fn reference(case: &Case) -> Option<Vec<Array>> {
+    let sets = [
+        activation::reference,
+        bitwise::reference,
+        conv::reference,
+        index::reference,
+        layout::reference,
+        linalg::reference,
+        llm::reference,
+        logic::reference,
+        math::reference,
+        norm::reference,
+        quant::reference,
+        reduce::reference,
+        vision::reference,
+    ];
+    sets.iter().find_map(|set| set(case))
+}

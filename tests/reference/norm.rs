@@ -1,0 +1,7 @@
+//! The `norm` ops.
+
+use opkiln::conformance::{Array, Case};
+
+pub fn reference(_: &Case) -> Option<Vec<Array>> {
+    None
+}
