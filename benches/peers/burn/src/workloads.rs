@@ -1,0 +1,68 @@
+//! Reads the workloads file.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::Result;
+
+#[derive(Deserialize, Default)]
+pub struct Workload {
+    pub id: String,
+    pub op: String,
+    pub dtype: String,
+    shapes: Vec<Vec<usize>>,
+    #[serde(default)]
+    attrs: HashMap<String, Value>,
+    #[serde(default)]
+    note: String,
+    #[serde(default)]
+    pub against: String,
+}
+
+impl Workload {
+    /// The shape of an input, with leading ones up to rank `D`.
+    pub fn shape<const D: usize>(&self, input: usize) -> [usize; D] {
+        let given = &self.shapes[input];
+        assert!(given.len() <= D, "{given:?} has more than {D} axes");
+        let mut shape = [1; D];
+        shape[D - given.len()..].copy_from_slice(given);
+        shape
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shapes[0].len()
+    }
+
+    pub fn attr<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let value = self.attrs.get(name)?;
+        Some(T::deserialize(value).unwrap_or_else(|error| panic!("attribute {name}: {error}")))
+    }
+
+    /// The number after `prefix` in a note such as `axis 1` or `k = 50`.
+    pub fn noted(&self, prefix: &str) -> Option<usize> {
+        self.note.strip_prefix(prefix)?.trim().parse().ok()
+    }
+}
+
+/// The file's workloads, then `chain`.
+pub fn load(path: &Path) -> Result<Vec<Workload>> {
+    #[derive(Deserialize)]
+    struct File {
+        workloads: Vec<Workload>,
+    }
+
+    let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let mut workloads = serde_json::from_str::<File>(&text)?.workloads;
+    workloads.push(Workload {
+        id: "chain".into(),
+        op: "Chain".into(),
+        dtype: "float32".into(),
+        shapes: vec![vec![256], vec![256]],
+        ..Workload::default()
+    });
+    Ok(workloads)
+}
