@@ -1,0 +1,157 @@
+//! A pass's bindings.
+
+use super::scope::Scope;
+use super::{Context, identifier, params};
+use crate::diagnostic::{Result, Span};
+use crate::ir::{DTypeFact, Expr, Op, Type};
+use crate::model::{Binding, Resource, Scratch, Source};
+use crate::read::json::{Json, Kind};
+
+const MAX_BINDINGS: usize = 64;
+
+/// A name as WGSL can have it: a reserved word gains an underscore.
+pub(super) fn wgsl_name(name: &str, span: &Span) -> Result<String> {
+    let name = identifier(name, span)?;
+    Ok(if naga::keywords::wgsl::RESERVED.contains(&name.as_str()) { name + "_" } else { name })
+}
+
+pub(super) fn check_all(
+    pass: &Json,
+    variant: &Json,
+    scratch: &[Scratch],
+    scope: &Scope<'_>,
+    context: Context<'_>,
+) -> Result<Vec<Binding>> {
+    let mut entries = Vec::new();
+    expand(pass.require("bindings")?, None, context.op, &mut entries, &mut 0)?;
+    let mut bindings = Vec::new();
+    for (json, name) in &entries {
+        bindings.push(binding(json, name.as_ref(), scratch, scope, context)?);
+    }
+    if let Some(params) = params::from_maps(&[context.op, variant, pass], scope)? {
+        bindings.push(Binding { name: "params".into(), span: pass.span.clone(), resource: Resource::Params(params) });
+    }
+    for (i, new) in bindings.iter().enumerate() {
+        for old in &bindings[..i] {
+            let clash = match (&old.resource, &new.resource) {
+                (Resource::Params(_), Resource::Params(_)) => "a pass has one set of params".to_owned(),
+                _ if old.name == new.name => format!("two bindings are named `{}`", new.name),
+                (
+                    Resource::Tensor { source: a, item: a_item, writable: a_writes, .. },
+                    Resource::Tensor { source: b, item: b_item, writable: b_writes, .. },
+                ) if a == b && a_item == b_item && (*a_writes || *b_writes) => {
+                    format!("`{}` is bound again as `{}`, and one of the two is writable", old.name, new.name)
+                }
+                _ => continue,
+            };
+            return Err(new.span.error(clash).hint("rename or remove one of the two"));
+        }
+    }
+    Ok(bindings)
+}
+
+/// Flattens lists and names into binding objects, each with the name that it was reached by.
+fn expand(
+    json: &Json,
+    name: Option<&Json>,
+    op: &Json,
+    entries: &mut Vec<(Json, Option<Json>)>,
+    steps: &mut usize,
+) -> Result<()> {
+    *steps += 1;
+    if *steps > 4 * MAX_BINDINGS || entries.len() == MAX_BINDINGS {
+        return Err(json
+            .error(format!("a pass has more than {MAX_BINDINGS} bindings"))
+            .hint("does a list hold itself?"));
+    }
+    match &json.kind {
+        Kind::List(items) => return items.iter().try_for_each(|item| expand(item, None, op, entries, steps)),
+        Kind::Str(text) => match op.get("bindings").and_then(|shared| shared.get(text)) {
+            Some(shared) => return expand(shared, Some(json), op, entries, steps),
+            None => entries.push((json.with(Kind::Map(Vec::new())), Some(json.clone()))),
+        },
+        _ => entries.push((json.clone(), name.cloned())),
+    }
+    Ok(())
+}
+
+fn binding(
+    json: &Json,
+    entry: Option<&Json>,
+    scratch: &[Scratch],
+    scope: &Scope<'_>,
+    context: Context<'_>,
+) -> Result<Binding> {
+    json.only_keys("arg scratch name semantic elementType buffer item fault struct length")?;
+    let named = |default: &str, resource| {
+        Ok(Binding {
+            name: wgsl_name(json.text("name")?.unwrap_or(default), &json.span)?,
+            span: json.span.clone(),
+            resource,
+        })
+    };
+    if let Some(fields) = json.get("struct") {
+        let name = entry.map_or(Ok("params"), Json::str)?;
+        return named(name, Resource::Params(params::from_struct(fields, scope)?));
+    }
+    if let Some(message) = json.text("fault")? {
+        return named("fault", Resource::Fault(message.to_owned()));
+    }
+    let signature = context.signature;
+    let mut tensors = Vec::new();
+    for (ports, source) in [(&signature.inputs, Source::Input as fn(_) -> _), (&signature.outputs, Source::Output)] {
+        for (i, port) in ports.iter().enumerate() {
+            if let (None, Some(dtype)) = (&port.host, port.dtype) {
+                tensors.push((&port.name, &port.onnx, source(i), signature.dtype_name(dtype), port.variadic));
+            }
+        }
+    }
+    for (i, Scratch { id, dtype, .. }) in scratch.iter().enumerate() {
+        tensors.push((id, id, Source::Scratch(i), dtype.clone(), false));
+    }
+    let by_name = tensors.iter().map(|tensor| (tensor.0.as_str(), tensor));
+    let choices: Vec<_> = by_name.chain(tensors.iter().filter(|t| t.0 != t.1).map(|t| (t.1.as_str(), t))).collect();
+    let explicit = json.get("arg").or(json.get("scratch"));
+    let guesses = [json.get("semantic"), entry, json.get("name")].into_iter().flatten();
+    let guess = guesses.clone().find(|name| name.one_of("", &choices).is_ok()).or(guesses.clone().next());
+    let name = explicit.or(guess).ok_or_else(|| json.error("this binds nothing").hint("add \"arg\" or \"scratch\""))?;
+    let (own_name, _, source, dtype, variadic) = name.one_of("tensor", &choices)?;
+
+    let access = json.get("buffer").map(|buffer| buffer.get("type").unwrap_or(buffer));
+    let is_input = matches!(source, Source::Input(_));
+    let writable = match access {
+        Some(access) => access.one_of("kind of buffer", &[("storage", true), ("read-only-storage", false)])?,
+        None => !is_input,
+    };
+    if writable && is_input {
+        return Err(access
+            .unwrap_or(json)
+            .error(format!("the input `{own_name}` is read-only"))
+            .hint("write \"read-only-storage\""));
+    }
+    let element_type = match json.get("elementType") {
+        Some(text) => interpolate(text, scope, "dtypes")?,
+        None => dtype.apply(Op::Fact(DTypeFact::Wgsl), Type::Str),
+    };
+    let item = if *variadic { Some(json.require("item")?) } else { json.get("item") };
+    let item = item.map(|item| scope.typed(item, &Type::Int)).transpose()?;
+    named(own_name, Resource::Tensor { source: *source, item, element_type, writable })
+}
+
+/// A string in which `$name` is a named value, or else a type variable, looked up in `namespace`.
+pub(super) fn interpolate(json: &Json, scope: &Scope<'_>, namespace: &str) -> Result<Expr> {
+    let join = |a: Expr, b: Expr| Expr::new(Op::Join, Type::Str, vec![a, b]);
+    let mut pieces = json.str()?.splitn(MAX_BINDINGS, '$');
+    let head = pieces.next().unwrap_or_default();
+    let (mut text, mut at) = (Expr::text(head), head.len());
+    for piece in pieces {
+        let (name, rest) =
+            piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
+        let var = format!("{namespace}.{name}");
+        let path = if !scope.defines(name) && scope.defines(&var) { &var } else { name };
+        let value = scope.lowering().path(path, &json.span.within_string(at..at + 1 + name.len()))?;
+        text = join(join(text, value), Expr::text(rest));
+        at += 1 + piece.len();
+    }
+    Ok(text)
+}

@@ -1,0 +1,99 @@
+//! Calls: of the functions that can be folded, and of the runtime's builtins.
+
+use super::types::{arithmetic, choice, coerce, contains, mismatch, numbers, rounded};
+use crate::builtins::Builtins;
+use crate::diagnostic::{Result, Span};
+use crate::ir::{Arith, DTYPE_FACTS, Expr, Given, Op, Type};
+
+/// Each foldable function, and how it is called.
+const USAGE: [&str; 15] = [
+    "min(a, b, ...)",
+    "max(a, b, ...)",
+    "abs(x)",
+    "pow(a, b)",
+    "sqrt(x)",
+    "floor(x)",
+    "ceil(x)",
+    "ceilDiv(a, b)",
+    "pow2ceil(x)",
+    "log2ceil(x)",
+    "float(x)",
+    "len(list)",
+    "pick([[condition, value], ...], default)",
+    "has(list, item)",
+    "f16Ok(dtype)",
+];
+
+pub(super) fn call(name: &str, args: &[(Expr, Span)], builtins: &Builtins, span: &Span) -> Result<Expr> {
+    let typed = |i: usize, ty: &Type| coerce(args[i].0.clone(), ty, &args[i].1);
+    let number = || Ok(numbers(args)?.remove(0));
+    let miscount = |usage: String| span.error(format!("`{name}` doesn't take {} arguments", args.len())).hint(usage);
+    if let Some((_, fact, ty)) = DTYPE_FACTS.iter().find(|(own, ..)| *own == name) {
+        let [_] = args else { return Err(miscount(format!("write `{name}(dtype)`"))) };
+        return Ok(typed(0, &Type::Str)?.apply(Op::Fact(*fact), ty.clone()));
+    }
+    match (name, args) {
+        ("min" | "max", [_, _, ..]) => {
+            let arith = if name == "min" { Arith::Min } else { Arith::Max };
+            let numbers = numbers(args)?;
+            Ok(numbers[1..].iter().fold(numbers[0].clone(), |best, next| best.arith(arith, next)))
+        }
+        ("pow", [a, b]) => arithmetic(Arith::Pow, &[a.clone(), b.clone()]),
+        ("ceilDiv", [a, b]) => arithmetic(Arith::CeilDiv, &[a.clone(), b.clone()]),
+        ("abs", [_]) => number().map(|x: Expr| x.apply(Op::Arith(Arith::Abs), x.ty.clone())),
+        ("sqrt", [_]) => Ok(typed(0, &Type::Float)?.apply(Op::Arith(Arith::Sqrt), Type::Float)),
+        ("floor", [_]) => Ok(rounded(&number()?, Arith::Floor)),
+        ("ceil", [_]) => Ok(rounded(&number()?, Arith::Ceil)),
+        ("pow2ceil", [_]) => Ok(rounded(&number()?, Arith::Ceil).apply(Op::Arith(Arith::Pow2Ceil), Type::Int)),
+        ("log2ceil", [_]) => Ok(rounded(&number()?, Arith::Ceil).apply(Op::Arith(Arith::Log2Ceil), Type::Int)),
+        ("float", [_]) => typed(0, &Type::Float),
+        ("len", [(list, span)]) => match list.ty {
+            Type::Ints | Type::Floats | Type::Shapes | Type::Literal => Ok(list.apply(Op::Len, Type::Int)),
+            _ => Err(mismatch("a list", list, span)),
+        },
+        ("has", [(whole, span), (item, _)]) => contains(whole.clone(), item.clone(), span),
+        ("pick", [(pairs, span), (default, _)]) => pick(pairs.unnamed(), default, span),
+        ("f16Ok", [_]) => {
+            let wgsl = typed(0, &Type::Str)?.apply(Op::Fact(crate::ir::DTypeFact::Wgsl), Type::Str);
+            Ok(Expr::any([
+                wgsl.test(Op::Compare("!="), &Expr::text("f16")),
+                Expr::given(Given::Device("f16"), Type::Bool),
+            ]))
+        }
+        _ => {
+            let function = |usage: &'static str| usage.split('(').next().unwrap_or(usage);
+            if let Some(usage) = USAGE.into_iter().find(|usage| function(usage) == name) {
+                return Err(miscount(format!("write `{usage}`")));
+            }
+            let Some(builtin) = builtins.get(name) else {
+                let known = USAGE.map(function).into_iter().chain(DTYPE_FACTS.map(|fact| fact.0));
+                let known = known.map(str::to_owned).chain(builtins.keys().cloned());
+                return Err(span.error(format!("unknown function `{name}`")).suggest(name, known));
+            };
+            if builtin.params.len() != args.len() {
+                let params: Vec<_> = builtin.params.iter().map(Type::to_string).collect();
+                return Err(miscount(format!("it takes {}", params.join(", "))));
+            }
+            let args = builtin.params.iter().enumerate().map(|(i, ty)| typed(i, ty));
+            Ok(Expr::new(Op::Call(builtin.clone()), builtin.result.clone(), args.collect::<Result<_>>()?))
+        }
+    }
+}
+
+fn pick(pairs: &Expr, default: &Expr, span: &Span) -> Result<Expr> {
+    let malformed = || span.error("`pick` takes a literal list of pairs").hint("write `[[condition, value], ...]`");
+    if pairs.op != Op::List {
+        return Err(malformed());
+    }
+    pairs.args.iter().rev().try_fold(default.clone(), |rest, pair| {
+        let (Op::List, [condition, value]) = (&pair.unnamed().op, &pair.unnamed().args[..]) else {
+            return Err(malformed());
+        };
+        // Beside a number in a list, the condition was made a number too.
+        let mut condition = condition;
+        while condition.op == Op::Convert {
+            condition = &condition.args[0];
+        }
+        choice(coerce(condition.clone(), &Type::Bool, span)?, value.clone(), rest, span)
+    })
+}

@@ -1,0 +1,248 @@
+//! Stage 2: from a manifest to an [`Operator`], checking keys, names, types and cycles.
+
+mod binding;
+pub(crate) mod device;
+mod functions;
+mod lower;
+mod params;
+mod scope;
+mod signature;
+mod types;
+mod variant;
+
+pub(crate) use lower::NAMESPACES;
+
+use crate::builtins::Builtins;
+use crate::diagnostic::{Diagnostic, Result, Span, gather};
+use crate::ir::{DTypeFact, Expr, Given, Level, Op, Type};
+use crate::model::{AttributeKind, Check, Operator, OutputShape, Part, Port, Signature};
+use crate::read::SearchPath;
+use crate::read::json::{Json, Key};
+use scope::Scope;
+
+const KEYS: &str = "name domain sinceVersion formatVersion $schema inputs outputs attributes attributeConstraints \
+    typeConstraints typeDefaults tunables derive checks limits when params bindings passes variants maxKernels extends";
+const DEFAULT_MAX_KERNELS: i64 = 256;
+
+/// What the parts of an op are checked against.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    op: &'a Json,
+    signature: &'a Signature,
+    search: &'a SearchPath,
+}
+
+pub(crate) fn operator(
+    op: &Json,
+    search: &SearchPath,
+    builtins: &Builtins,
+) -> std::result::Result<Operator, Vec<Diagnostic>> {
+    if let Some(version) = op.get("formatVersion").filter(|version| version.int().ok() != Some(1)) {
+        return Err(version.error("this generator reads `formatVersion` 1").hint("update opkiln").into());
+    }
+    op.only_keys(KEYS)?;
+    let signature = signature::check(op)?;
+    let context = Context { op, signature: &signature, search };
+    let mut scope = Scope::root(builtins);
+    define_globals(&mut scope, context)?;
+    scope.derive(op)?;
+
+    let outputs = op.map("outputs")?.iter().zip(&signature.outputs);
+    let results = gather(outputs.map(|((_, json), port)| output_shape(json, port, &scope, &signature)))?;
+    let mut checks = implied_checks(&scope, context)?;
+    for (section, is_limit) in [("checks", false), ("limits", true)] {
+        checks.extend(gather(op.map(section)?.iter().map(|(key, message)| check(key, message, is_limit, &scope)))?);
+    }
+    let when = Expr::all(scope.guards(op, "when")?);
+    let variants = variant::check_all(&scope, context)?;
+    if variants.is_empty() && results.iter().any(|result| result.view.is_none()) {
+        return Err(op.error("the op has no variants").hint("add \"variants\", or make every output a `view`").into());
+    }
+    let name = op.require("name")?;
+    let max_kernels = op.get("maxKernels").map_or(Ok(DEFAULT_MAX_KERNELS), Json::int)?;
+    Ok(Operator {
+        name: identifier(name.str()?, &name.span)?,
+        domain: op.text("domain")?.filter(|domain| !domain.is_empty()).unwrap_or("ai.onnx").to_owned(),
+        since_version: op.get("sinceVersion").map(Json::int).transpose()?,
+        description: op.text("description")?.unwrap_or_default().to_owned(),
+        span: name.span.clone(),
+        max_kernels: max_kernels.try_into().unwrap_or(0),
+        results,
+        checks,
+        when,
+        variants,
+        signature,
+    })
+}
+
+/// A name that can go into Rust and WGSL.
+fn identifier(name: &str, span: &Span) -> Result<String> {
+    if name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    {
+        return Ok(name.to_owned());
+    }
+    Err(span
+        .error(format!("`{name}` can't be a name"))
+        .hint("use ASCII letters, digits and `_`, and start with a letter"))
+}
+
+fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Context<'a>) -> Result<()> {
+    device::define(scope);
+    for var in &signature.type_vars {
+        scope.define(format!("logicalDtypes.{}", var.name), var.atom.clone());
+        scope.define(format!("dtypes.{}", var.name), var.atom.apply(Op::Fact(DTypeFact::Wgsl), Type::Str));
+    }
+    for (key, tunable) in op.map("tunables")? {
+        tunable.only_keys("default")?;
+        let path = format!("tunables.{}", key.text);
+        let value = tunable.get("default").map_or(Ok(Expr::missing(format!("`{path}` is unset"))), lower::data)?;
+        scope.define(path, value);
+    }
+    for (i, attribute) in signature.attributes.iter().enumerate() {
+        let given = |ty: &Type| {
+            let values = if matches!(ty, Type::Str | Type::Int) { attribute.values.clone() } else { Vec::new() };
+            let value = Expr::new(Op::Given(Given::Attribute(i), values), ty.clone(), Vec::new());
+            if attribute.required || attribute.default.is_some() {
+                return value;
+            }
+            let reason = format!("the attribute {} isn't set", attribute.name);
+            value.only_if(&Expr::given(Given::AttributeSet(i), Type::Bool), reason)
+        };
+        let value = match &attribute.kind {
+            AttributeKind::Plain(ty) => given(ty),
+            AttributeKind::Scalar(_) => given(&Type::Scalar),
+            AttributeKind::DType(var) => signature.type_vars[*var].atom.apply(Op::Fact(DTypeFact::OnnxCode), Type::Int),
+        };
+        scope.define(format!("attrs.{}", attribute.name), value);
+    }
+    // A port's own name wins over another port's ONNX name.
+    let names: [fn(&Port) -> &str; 2] = [|port| &port.name, |port| &port.onnx];
+    for name_of in names {
+        for (i, port) in signature.inputs.iter().enumerate() {
+            define_input(scope, i, port, name_of(port), signature);
+        }
+        for (i, (port, (_, json))) in signature.outputs.iter().zip(op.map("outputs")?).enumerate() {
+            let name = name_of(port);
+            define_port(scope, port, name, Given::OutputWanted(i), signature);
+            if json.get("inPlace").is_some() {
+                scope.define(format!("inPlace.{name}"), Expr::given(Given::InPlace(i), Type::Bool));
+            }
+            if !port.variadic {
+                scope.define_shape(name, &port.name, json.require("shape")?);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Defines what inputs and outputs both have, and gives `present`.
+fn define_port(scope: &mut Scope<'_>, port: &Port, name: &str, present: Given, signature: &Signature) -> Expr {
+    let present = if port.optional { Expr::given(present, Type::Bool) } else { Expr::bool(true) };
+    scope.define(format!("present.{name}"), present.clone());
+    if let Some(dtype) = port.dtype {
+        scope.define(format!("tensorDtypes.{name}"), signature.dtype_name(dtype));
+    }
+    present
+}
+
+fn define_input(scope: &mut Scope<'_>, i: usize, port: &Port, name: &str, signature: &Signature) {
+    let present = define_port(scope, port, name, Given::InputPresent(i), signature);
+    let mut define = |namespace: &str, value: Expr| {
+        let reason = format!("the input {} isn't given", port.name);
+        scope
+            .define(format!("{namespace}.{name}"), if port.optional { value.only_if(&present, reason) } else { value });
+    };
+    if let Some(ty) = &port.host {
+        return define("values", Expr::given(Given::HostInput(i), ty.clone()));
+    }
+    let shape = Expr::given(Given::InputShape(i), if port.variadic { Type::Shapes } else { Type::Ints });
+    let shape = shape.named(&format!("{}_shape", port.name), Level::Op);
+    if !port.variadic {
+        define("ranks", shape.apply(Op::Len, Type::Int));
+    }
+    define("shapes", shape);
+}
+
+fn output_shape(json: &Json, port: &Port, scope: &Scope<'_>, signature: &Signature) -> Result<OutputShape> {
+    let input = |key: &str| {
+        let alike =
+            |input: &Port| input.host.is_none() && !input.variadic && !input.optional && input.dtype == port.dtype;
+        let choices: Vec<_> = signature.inputs.iter().zip(0..).filter(|(input, _)| alike(input)).collect();
+        let choices: Vec<_> = choices.into_iter().map(|(input, i)| (input.name.as_str(), i)).collect();
+        json.get(key).map(|name| name.one_of("required input of the same dtype", &choices)).transpose()
+    };
+    json.get("rank").map(|rank| scope.typed(rank, &Type::Int)).transpose()?;
+    let (shape, count) = if port.variadic {
+        if signature.outputs.last().is_some_and(|last| last.name != port.name) {
+            return Err(json.error("only the last output can be variadic").hint("move it to the end"));
+        }
+        let mut item = scope.child(Level::Op);
+        item.define("index".into(), Expr::given(Given::Index, Type::Int));
+        (item.typed(json.require("shape")?, &Type::Ints)?, Some(scope.typed(json.require("count")?, &Type::Int)?))
+    } else {
+        (scope.lowering().path(&format!("shapes.{}", port.name), &json.span)?, None)
+    };
+    Ok(OutputShape { shape, count, view: input("view")?, in_place: input("inPlace")? })
+}
+
+/// The checks that an input's `rank` and `shape`, and an attribute's `values`, stand for.
+fn implied_checks(scope: &Scope<'_>, Context { op, signature, .. }: Context<'_>) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    let mut require = |actual: Expr, condition: Expr, what: String, wanted: Part| {
+        let message = vec![
+            Part::Text(format!("{what} is ")),
+            Part::Value(actual.clone(), what),
+            Part::Text(", not ".into()),
+            wanted,
+        ];
+        let condition =
+            Expr::any(types::defined(&actual).map(|defined| defined.negated()).into_iter().chain([condition]));
+        checks.push(Check { condition, message, is_limit: false });
+    };
+    for (key, port) in op.map("inputs")? {
+        for (what, ty) in [("rank", Type::Int), ("shape", Type::Ints)] {
+            if let Some(wanted) = port.get(what) {
+                let actual = scope.lowering().path(&format!("{what}s.{}", key.text), &wanted.span)?;
+                let wanted = scope.typed(wanted, &ty)?;
+                let same = actual.test(Op::Compare("=="), &wanted);
+                require(
+                    actual,
+                    same,
+                    format!("the {what} of {}", key.text),
+                    Part::Value(wanted, format!("that {what}")),
+                );
+            }
+        }
+    }
+    for attribute in signature.attributes.iter().filter(|attribute| !attribute.values.is_empty()) {
+        let actual = scope.lowering().path(&format!("attrs.{}", attribute.name), &op.span)?;
+        if actual.ty == Type::Int {
+            // Folding takes the attribute to be one of its values, so this must not be folded.
+            let Op::Given(given, _) = &actual.args.get(1).unwrap_or(&actual).op else { continue };
+            let values = attribute.values.iter().cloned().map(Expr::constant).collect();
+            let allowed =
+                Expr::new(Op::List, Type::Ints, values).test(Op::Contains, &Expr::given(given.clone(), Type::Int));
+            let wanted = format!("one of {}", crate::ir::Value::List(attribute.values.clone()));
+            require(actual, allowed, attribute.name.clone(), Part::Text(wanted));
+        }
+    }
+    Ok(checks)
+}
+
+fn check(condition: &Key, message: &Json, is_limit: bool, scope: &Scope<'_>) -> Result<Check> {
+    let lowering = scope.lowering();
+    let condition = types::coerce(lowering.text(&condition.text, &condition.span, 0)?, &Type::Bool, &condition.span)?;
+    let text = message.str()?;
+    let mut parts = Vec::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('{') {
+        let unclosed = || message.error("a `{` in this message is never closed").hint("braces hold an expression");
+        let (source, following) = after.split_once('}').ok_or_else(unclosed)?;
+        let value = lowering.text(source, &message.span, text.len() - after.len())?;
+        parts.extend([Part::Text(before.to_owned()), Part::Value(value, source.to_owned())]);
+        rest = following;
+    }
+    parts.push(Part::Text(rest.to_owned()));
+    Ok(Check { condition, message: parts, is_limit })
+}

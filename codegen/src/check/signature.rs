@@ -1,0 +1,184 @@
+//! An op's type variables, ports and attributes.
+
+use heck::{ToSnakeCase, ToUpperCamelCase};
+
+use super::{identifier, lower, types};
+use crate::diagnostic::Result;
+use crate::dtype::{self, DType};
+use crate::fold::Facts;
+use crate::ir::{Expr, Given, Op, Type, Value};
+use crate::model::{Attribute, AttributeKind, Port, Signature, TypeRef, TypeVar};
+use crate::read::json::{Json, Key, Kind};
+
+const HOST_TYPES: [(&str, Type); 5] = [
+    ("int", Type::Int),
+    ("ints", Type::Ints),
+    ("float", Type::Float),
+    ("floats", Type::Floats),
+    ("scalar", Type::Scalar),
+];
+
+pub(super) fn check(op: &Json) -> Result<Signature> {
+    let constraints = op.map("typeConstraints")?.iter().enumerate();
+    let mut vars = constraints.map(|(var, (key, dtypes))| type_var(var, key, dtypes)).collect::<Result<Vec<_>>>()?;
+    for (key, default) in op.map("typeDefaults")? {
+        let var = var_named(&vars, &Json { kind: Kind::Str(key.text.clone()), span: key.span.clone() })?;
+        vars[var].default = Some(type_ref(&vars, default)?);
+    }
+    let ports =
+        |side, keys| op.map(side)?.iter().map(|(key, json)| port(key, json, keys, &vars)).collect::<Result<_>>();
+    let inputs = ports("inputs", "dtype onnx shape rank optional layout host variadic")?;
+    let outputs = ports("outputs", "dtype onnx shape rank optional layout variadic count view inPlace")?;
+    let mut signature = Signature { type_vars: vars, inputs, outputs, attributes: Vec::new() };
+    if signature.outputs.first().is_none_or(|port| port.optional) {
+        return Err(op.get("outputs").unwrap_or(op).error("an op needs a required first output").hint("add one"));
+    }
+    let mut attributes = op.get("attributes").cloned().unwrap_or(op.with(Kind::Map(Vec::new())));
+    for (key, constraints) in op.map("attributeConstraints")? {
+        constraints.only_keys("required values")?;
+        attributes.set(&key.text, constraints.clone());
+    }
+    for (key, json) in attributes.entries()? {
+        signature.attributes.push(attribute(key, json, &signature)?);
+    }
+    let mut taken = Vec::new();
+    for (key, _) in op.map("inputs")?.iter().chain(attributes.entries()?).chain(op.map("outputs")?) {
+        if taken.contains(&key.text) {
+            return Err(key.span.error(format!("`{}` names two things", key.text)).hint("rename one of them"));
+        }
+        taken.push(key.text.clone());
+    }
+    Ok(signature)
+}
+
+fn dtype(json: &Json) -> Result<DType> {
+    json.one_of("dtype", &dtype::ALL.map(|dtype| (dtype.name, dtype)))
+}
+
+fn type_var(var: usize, key: &Key, json: &Json) -> Result<TypeVar> {
+    let mut dtypes = Vec::new();
+    for item in json.one_or_many() {
+        let name = item.str()?;
+        match dtype::GROUPS.iter().find(|group| group.0 == name) {
+            Some((.., group)) => dtypes.extend(*group),
+            None => dtypes.push(dtype(item)?),
+        }
+    }
+    if dtypes.is_empty() || (1..dtypes.len()).any(|i| dtypes[..i].contains(&dtypes[i])) {
+        return Err(json.error("a type variable needs one or more different dtypes").hint("list each dtype once"));
+    }
+    let names = dtypes.iter().map(|dtype| Value::text(dtype.name)).collect();
+    let atom = Expr::new(Op::Given(Given::TypeVar(var), names), Type::Str, Vec::new());
+    Ok(TypeVar { name: identifier(&key.text, &key.span)?, dtypes, atom, default: None })
+}
+
+fn var_named(vars: &[TypeVar], name: &Json) -> Result<usize> {
+    name.one_of("type variable", &vars.iter().map(|var| var.name.as_str()).zip(0..).collect::<Vec<_>>())
+}
+
+pub(super) fn type_ref(vars: &[TypeVar], name: &Json) -> Result<TypeRef> {
+    let vars = vars.iter().enumerate().map(|(i, var)| (var.name.as_str(), TypeRef::Var(i)));
+    let fixed = dtype::ALL.map(|dtype| (dtype.name, TypeRef::Fixed(dtype)));
+    name.one_of("dtype or type variable", &vars.chain(fixed).collect::<Vec<_>>())
+}
+
+fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
+    json.only_keys(keys)?;
+    let host = json.get("host").map(|host| host.one_of("kind of host value", &HOST_TYPES)).transpose()?;
+    let mut dtype = match host {
+        None | Some(Type::Scalar) => Some(type_ref(vars, json.require("dtype")?)?),
+        Some(_) => None,
+    };
+    if let Some(layout) = json.get("layout") {
+        layout.one_of("layout", &[("packed", ())])?;
+        let is_bytes = match dtype {
+            Some(TypeRef::Fixed(dtype)) => dtype.name == "uint8",
+            Some(TypeRef::Var(var)) => vars[var].dtypes.iter().all(|dtype| dtype.name == "uint8"),
+            None => false,
+        };
+        if !is_bytes || host.is_some() {
+            return Err(layout.error("only a tensor of uint8 can be packed").hint("set \"dtype\" to \"uint8\""));
+        }
+        dtype = Some(TypeRef::Fixed(dtype::PACKED));
+    }
+    let (optional, variadic) = (json.flag("optional")?, json.flag("variadic")?);
+    if variadic && (optional || host.is_some()) {
+        return Err(key.span.error("a variadic port can't be optional or on the host").hint("remove one of the keys"));
+    }
+    Ok(Port {
+        name: identifier(&key.text, &key.span)?,
+        onnx: json.text("onnx")?.unwrap_or(&key.text).to_owned(),
+        description: json.text("description")?.unwrap_or_default().to_owned(),
+        dtype,
+        host,
+        optional,
+        variadic,
+    })
+}
+
+fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute> {
+    json.only_keys("default required values type of")?;
+    let kind = attribute_kind(key, json, signature)?;
+    let (mut default, mut values) = (None, Vec::new());
+    if let AttributeKind::Plain(ty) = &kind {
+        default = json.get("default").map(|value| constant(value, ty)).transpose()?;
+        values = json.list("values")?.iter().map(|value| constant(value, ty)).collect::<Result<_>>()?;
+        let spelling = |value: &Value| value.to_string().to_snake_case().to_upper_camel_case();
+        let repeats =
+            (1..values.len()).any(|i| values[..i].iter().any(|other| spelling(other) == spelling(&values[i])));
+        if *ty == Type::Str && (values.is_empty() || repeats) {
+            let error = key.span.error("a string attribute becomes an enum, so it needs distinct `values`");
+            return Err(error.hint("add \"values\": [...]"));
+        }
+        if let Some(value) = default.as_ref().filter(|value| !values.is_empty() && !values.contains(value)) {
+            let error = json.require("default")?.error(format!("the default `{value}` isn't among the `values`"));
+            return Err(error.suggest(&value.to_string(), values.iter().map(Value::to_string)));
+        }
+    }
+    Ok(Attribute {
+        name: identifier(&key.text, &key.span)?,
+        description: json.text("description")?.unwrap_or_default().to_owned(),
+        required: json.flag("required")? && default.is_none(),
+        kind,
+        default,
+        values,
+    })
+}
+
+fn constant(json: &Json, ty: &Type) -> Result<Value> {
+    match (&json.kind, ty) {
+        (Kind::Int(value @ (0 | 1)), Type::Bool) => Ok(Value::Bool(*value == 1)),
+        _ => {
+            let value = Facts::default().fold(&types::coerce(lower::data(json)?, ty, &json.span)?).ok();
+            let fits = |value: &Value| !matches!(value, Value::Float(float) if (*float as f32).is_infinite());
+            value.filter(fits).ok_or_else(|| json.expected(&ty.to_string()))
+        }
+    }
+}
+
+fn attribute_kind(key: &Key, json: &Json, signature: &Signature) -> Result<AttributeKind> {
+    let of = || var_named(&signature.type_vars, json.require("of")?);
+    if let Some(name) = json.get("type") {
+        let others = [("bool", Type::Bool), ("string", Type::Str), ("dtype", Type::Missing)];
+        return Ok(match name.one_of("attribute type", &[&HOST_TYPES[..], &others].concat())? {
+            Type::Missing => AttributeKind::DType(of()?),
+            Type::Scalar => AttributeKind::Scalar(of()?),
+            ty => AttributeKind::Plain(ty),
+        });
+    }
+    if let ("to" | "dtype" | "output_dtype", Some(TypeRef::Var(var))) = (key.text.as_str(), signature.outputs[0].dtype)
+        && signature.inputs.iter().all(|input| input.optional || input.dtype != Some(TypeRef::Var(var)))
+    {
+        return Ok(AttributeKind::DType(var));
+    }
+    let values = json.list("values")?;
+    let is = |value: i64| values.iter().any(|json| matches!(json.kind, Kind::Int(own) if own == value));
+    if values.len() == 2 && is(0) && is(1) {
+        return Ok(AttributeKind::Plain(Type::Bool));
+    }
+    let Some(example) = json.get("default").or(values.first()) else { return Ok(AttributeKind::Plain(Type::Int)) };
+    match lower::data(example)?.ty.clone() {
+        Type::Literal => Err(example.expected("a number, a string or a list of numbers")),
+        ty => Ok(AttributeKind::Plain(ty)),
+    }
+}

@@ -1,0 +1,242 @@
+//! The typed ways to run an op: its function, and its builder's `run`, `run_all` and `run_into`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::bounds::Generics;
+use super::builder::{self, Setting};
+use super::{Unit, names};
+use crate::ir::Type;
+use crate::model::{Port, TypeRef};
+
+pub(super) struct Api<'a> {
+    unit: &'a Unit<'a>,
+    generics: Generics,
+    /// The parameters of `run`, and the arguments that pass them on.
+    parameters: Vec<TokenStream>,
+    arguments: Vec<TokenStream>,
+}
+
+impl<'a> Api<'a> {
+    pub fn new(unit: &'a Unit<'a>) -> Self {
+        let mut api =
+            Self { unit, generics: super::bounds::generics(unit), parameters: Vec::new(), arguments: Vec::new() };
+        if !unit.has_tensor_input() {
+            api.parameters.push(quote!(gpu: &rt::Gpu));
+            api.arguments.push(quote!(gpu));
+        }
+        for port in unit.required_inputs() {
+            let name = super::argument(port);
+            let ty = match (&port.host, port.dtype) {
+                (Some(Type::Scalar), Some(dtype)) => api.generics.element(dtype, unit),
+                (Some(ty), _) => builder::host_value(ty, &name)[0].clone(),
+                (None, _) => api.borrowed(port),
+            };
+            api.parameters.push(quote!(#name: #ty));
+            api.arguments.push(quote!(#name));
+        }
+        api
+    }
+
+    fn tensor(&self, port: &Port) -> TokenStream {
+        let element = port.dtype.map(|dtype| self.generics.element(dtype, self.unit));
+        quote!(rt::Tensor<#element>)
+    }
+
+    fn borrowed(&self, port: &Port) -> TokenStream {
+        let tensor = self.tensor(port);
+        if port.variadic { quote!(&[&#tensor]) } else { quote!(&#tensor) }
+    }
+
+    /// An output's type, and the expression that takes it from the runtime's outputs.
+    fn owned(&self, number: usize, port: &Port) -> (TokenStream, TokenStream) {
+        let (tensor, number) = (self.tensor(port), names::index(number));
+        match (port.variadic, port.optional) {
+            (true, _) => (quote!(Vec<#tensor>), quote!(outputs.many(#number)?)),
+            (_, true) => (quote!(Option<#tensor>), quote!(outputs.optional(#number)?)),
+            _ => (tensor, quote!(outputs.one(#number)?)),
+        }
+    }
+
+    fn required_outputs(&self) -> impl Iterator<Item = (usize, &'a Port)> + use<'a> {
+        self.unit.op.signature.outputs.iter().enumerate().filter(|(_, port)| !port.optional)
+    }
+
+    /// What `run` returns, and how it makes that.
+    fn result(&self) -> (TokenStream, TokenStream) {
+        match self.required_outputs().map(|(i, port)| self.owned(i, port)).unzip::<_, _, Vec<_>, Vec<_>>() {
+            (mut types, mut values) if types.len() == 1 => (types.remove(0), values.remove(0)),
+            (types, values) => (quote!((#(#types),*)), quote!((#(#values),*))),
+        }
+    }
+
+    fn turbofish(&self) -> TokenStream {
+        let params = self.generics.params.iter().map(|(_, ident)| ident);
+        quote!(::<#(#params),*>)
+    }
+
+    /// The op's description, its required ports and its dtypes, as rustdoc.
+    pub fn doc(&self) -> String {
+        let (unit, op) = (self.unit, self.unit.op);
+        let mut doc =
+            if op.description.is_empty() { format!("The op {}.", op.name) } else { names::markdown(&op.description) };
+        doc += "\n";
+        for port in unit.required_inputs().chain(&op.signature.outputs).filter(|port| !port.description.is_empty()) {
+            doc += &format!(
+                "\n- `{}`: {}",
+                super::argument(port),
+                names::markdown(&port.description).replace("\n\n", " ")
+            );
+        }
+        doc += &format!("\n\nThis is {}'s {}", names::markdown(&op.domain), names::markdown(&op.name));
+        doc.extend(op.since_version.map(|version| format!(", as of version {version}")));
+        doc.extend(unit.feature.map(|feature| format!(", under the Cargo feature `{feature}`")));
+        doc += ".";
+        for (var, own) in op.signature.type_vars.iter().enumerate() {
+            let dtypes: Vec<_> = unit.dtypes_of(var).iter().map(|dtype| dtype.rust).collect();
+            doc += &format!(" `{}` is one of {}.", own.name, dtypes.join(", "));
+        }
+        doc
+    }
+
+    /// The function, which takes the required inputs and attributes.
+    pub fn function(&self) -> TokenStream {
+        let Self { unit, parameters, arguments, .. } = self;
+        let (builder, module, Generics { declaration, where_clause, .. }) =
+            (&unit.builder, &unit.module, &self.generics);
+        let required: Vec<_> =
+            builder::settings(unit).into_iter().filter(|setting| setting.initial.is_none()).collect();
+        let attributes = required.iter().map(|Setting { field, parameter, .. }| quote!(#field: #parameter));
+        let values = required.iter().map(|setting| &setting.field);
+        let doc =
+            names::doc(&format!("{}\n\n[`{builder}`] has its options, and can write into your tensors.", self.doc()));
+        let (result, turbofish) = (self.result().0, self.turbofish());
+        quote! {
+            #doc
+            pub fn #module #declaration(#(#parameters,)* #(#attributes),*) -> rt::Result<#result> #where_clause {
+                super::#builder::new(#(#values),*).run #turbofish(#(#arguments),*)
+            }
+        }
+    }
+
+    pub fn methods(&self) -> TokenStream {
+        let Self { unit, parameters, arguments, .. } = self;
+        let (builder, Generics { declaration, where_clause, traits, .. }) = (&unit.builder, &self.generics);
+        let ((result, value), turbofish) = (self.result(), self.turbofish());
+        let outputs = &unit.op.signature.outputs;
+        let names: Vec<_> = outputs.iter().map(super::argument).collect();
+        let (types, values): (Vec<_>, Vec<_>) = outputs.iter().enumerate().map(|(i, port)| self.owned(i, port)).unzip();
+        let docs = outputs.iter().map(|port| {
+            names::doc(&if port.description.is_empty() {
+                format!("The output `{}`.", port.name)
+            } else {
+                names::markdown(&port.description)
+            })
+        });
+        let uses = |ident: &proc_macro2::Ident| {
+            outputs
+                .iter()
+                .any(|port| port.dtype.is_some_and(|dtype| ident == &self.generics.element(dtype, unit).to_string()))
+        };
+        let params: Vec<_> = self.generics.params.iter().map(|(_, ident)| ident).filter(|ident| uses(ident)).collect();
+        let targets = self.required_outputs().map(|(_, port)| {
+            let (name, ty) = (super::argument(port), self.borrowed(port));
+            quote!(#name: #ty)
+        });
+        let into = outputs.iter().map(|port| if port.optional { quote!(&[]) } else { erased_tensors(port) });
+        let (dtypes, erased) = (self.dtypes(), unit.required_inputs().map(erased_argument));
+        let gpu = if unit.has_tensor_input() { quote!(None) } else { quote!(Some(gpu)) };
+        quote! {
+            #traits
+            /// What `run_all` returns.
+            #[derive(Debug)]
+            #[non_exhaustive]
+            pub struct Outputs<#(#params: rt::Storable),*> {
+                #(#docs pub #names: #types,)*
+            }
+            impl super::#builder {
+                /// Runs the op, and gives its required outputs.
+                pub fn run #declaration(&self, #(#parameters),*) -> rt::Result<#result> #where_clause {
+                    let mut outputs = self.call #turbofish(#(#arguments,)* &[])?;
+                    Ok(#value)
+                }
+                /// Runs the op, and gives every output that was asked for.
+                pub fn run_all #declaration(&self, #(#parameters),*) -> rt::Result<Outputs<#(#params),*>> #where_clause {
+                    let mut outputs = self.call #turbofish(#(#arguments,)* &[])?;
+                    Ok(Outputs { #(#names: #values),* })
+                }
+                /// Runs the op into tensors of the right shapes, which may be inputs too.
+                pub fn run_into #declaration(&self, #(#parameters,)* #(#targets),*) -> rt::Result<()> #where_clause {
+                    self.call #turbofish(#(#arguments,)* &[#(#into),*]).map(drop)
+                }
+                #[inline]
+                fn call #declaration(&self, #(#parameters,)* targets: &[&[&rt::RawTensor]]) -> rt::Result<rt::Outputs> {
+                    let types = [#(#dtypes),*];
+                    launch(self, types, kernels(types), #gpu, targets, #(#erased),*)
+                }
+            }
+        }
+    }
+
+    /// The dtype of each type variable in a typed call.
+    fn dtypes(&self) -> Vec<TokenStream> {
+        let signature = &self.unit.op.signature;
+        let dtype = |var: usize| {
+            let element = self.generics.element(TypeRef::Var(var), self.unit);
+            let known = quote!(<#element as rt::Storable>::KIND);
+            let is_open = self.generics.param(var).is_none() && signature.type_vars[var].dtypes.len() > 1;
+            let deciders = signature
+                .inputs
+                .iter()
+                .filter(|port| is_open && port.host.is_none() && port.dtype == Some(TypeRef::Var(var)));
+            deciders.fold(known, |default, port| {
+                let field = super::setting(&port.name);
+                quote!(self.#field.as_ref().map_or(#default, rt::RawTensor::dtype))
+            })
+        };
+        (0..signature.type_vars.len()).map(dtype).collect()
+    }
+}
+
+fn erased_tensors(port: &Port) -> TokenStream {
+    let name = super::argument(port);
+    if port.variadic { quote!(&rt::raws(#name)) } else { quote!(&[rt::raw(#name)]) }
+}
+
+fn erased_argument(port: &Port) -> TokenStream {
+    let name = super::argument(port);
+    match port.host {
+        Some(Type::Scalar) => quote!(rt::Scalar::new(#name)),
+        Some(_) => quote!(#name),
+        None => erased_tensors(port),
+    }
+}
+
+/// The function without type parameters that typed and dynamic calls both go through.
+pub(super) fn launch(unit: &Unit<'_>) -> TokenStream {
+    let builder = &unit.builder;
+    let count = names::index(unit.op.signature.type_vars.len());
+    let parameters = unit.required_inputs().map(super::erased_parameter);
+    let inputs = unit.op.signature.inputs.iter().map(|port| {
+        let (name, field) = (super::argument(port), super::setting(&port.name));
+        match (&port.host, port.optional) {
+            (Some(_), _) => quote!(&[]),
+            (None, true) => quote!(op.#field.as_ref().as_slice()),
+            (None, false) => quote!(#name),
+        }
+    });
+    let hosts = unit.required_inputs().filter(|port| port.host.is_some()).map(super::argument);
+    quote! {
+        #[inline]
+        fn launch(
+            op: &super::#builder,
+            types: [rt::DType; #count],
+            kernels: Option<&'static Kernels>,
+            gpu: Option<&rt::Gpu>,
+            targets: &[&[&rt::RawTensor]],
+            #(#parameters),*
+        ) -> rt::Result<rt::Outputs> {
+            rt::Call::run(&INFO, &types, gpu, &[#(#inputs),*], targets, &|call| dispatch(op, call, types, kernels, #(#hosts),*))
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The function that checks a call, picks its variant and lists its dispatches.
+//!
+//! It is not generic: all dtypes share it, and each brings its own table of kernels.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+
+use super::expr::{Emitter, plain};
+use super::{Unit, names};
+use crate::diagnostic::Result;
+use crate::fold::Tree;
+use crate::ir::{Expr, Level, Value};
+use crate::model::{AttributeKind, Binding, Check, Field, FieldType, Grid, Part, Pass, Resource, Source, Variant};
+
+pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
+    let op = unit.op;
+    let mut emitter = Emitter::new(op);
+    let scalars = scalar_checks(unit);
+    let checks = op.checks.iter().map(|own| check(own, &mut emitter)).collect::<Result<TokenStream>>()?;
+    let when = match emitter.known(&op.when) {
+        Some(Value::Bool(true)) => None,
+        _ => {
+            let when = emitter.guard(&op.when)?.operand();
+            Some(quote!(if !#when { return Err(rt::unsupported(format_args!("the op's guard rules this call out"))); }))
+        }
+    };
+    let outputs = (0..op.results.len()).map(|i| output(i, unit, &mut emitter)).collect::<Result<TokenStream>>()?;
+    let mut variants =
+        (0..op.variants.len()).map(|i| variant(i, unit, &mut emitter)).collect::<Result<TokenStream>>()?;
+    if op.variants.iter().any(|variant| variant.demote_when.is_some()) {
+        variants = quote!(for last_resort in [false, true] { #variants });
+    }
+    let selection = if op.variants.is_empty() {
+        quote!(Ok(()))
+    } else {
+        quote! {
+            if call.has_nothing_to_do() {
+                return Ok(());
+            }
+            let kernels = kernels.ok_or_else(rt::unsupported_dtypes)?;
+            #variants
+            Err(call.no_variant())
+        }
+    };
+    let locals = emitter.close(Level::Op);
+    let builder = &unit.builder;
+    let count = names::index(op.signature.type_vars.len());
+    let hosts = unit.required_inputs().filter(|port| port.host.is_some()).map(super::erased_parameter);
+    Ok(quote! {
+        /// Checks a call, picks its variant, and lists the dispatches.
+        #[inline]
+        fn dispatch(
+            op: &super::#builder,
+            call: &mut rt::Call<'_>,
+            types: [rt::DType; #count],
+            kernels: Option<&'static Kernels>,
+            #(#hosts),*
+        ) -> rt::Result<()> {
+            let caps = call.caps();
+            #scalars
+            #locals
+            #checks
+            #when
+            #outputs
+            #selection
+        }
+    })
+}
+
+/// A scalar's type is checked at run time when the builder holds it.
+fn scalar_checks(unit: &Unit<'_>) -> TokenStream {
+    let signature = &unit.op.signature;
+    let attributes = signature.attributes.iter().filter_map(|attribute| match attribute.kind {
+        AttributeKind::Scalar(var) => Some((&attribute.name, crate::model::TypeRef::Var(var), true)),
+        _ => None,
+    });
+    let inputs = signature
+        .inputs
+        .iter()
+        .filter(|port| port.host.is_some())
+        .filter_map(|port| Some((&port.name, port.dtype?, port.optional)));
+    let check = |(name, dtype, in_builder): (&String, _, bool)| {
+        let (field, dtype) = (super::setting(name), super::runtime_dtype(dtype));
+        let scalar = if in_builder {
+            quote!(op.#field)
+        } else {
+            names::snake_except(name, super::RESERVED_ARGUMENTS).into_token_stream()
+        };
+        quote!(rt::check_scalar(#name, #scalar.into(), #dtype)?;)
+    };
+    attributes.chain(inputs).map(check).collect()
+}
+
+fn check(check: &Check, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    if emitter.known(&check.condition) == Some(Value::Bool(true)) {
+        return Ok(TokenStream::new());
+    }
+    let condition = emitter.value(&check.condition)?.operand();
+    let (mut format, mut values) = (String::new(), Vec::new());
+    for part in &check.message {
+        match part {
+            Part::Text(text) => format += &text.replace('{', "{{").replace('}', "}}"),
+            Part::Value(value, _) => {
+                format += "{:?}";
+                values.push(emitter.printed(value)?);
+            }
+        }
+    }
+    let error = if check.is_limit { quote!(unsupported) } else { quote!(invalid) };
+    Ok(quote!(if !#condition { return Err(rt::#error(format_args!(#format #(, #values)*))); }))
+}
+
+fn output(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let (port, result, number) = (&unit.op.signature.outputs[i], &unit.op.results[i], names::index(i));
+    let shape = emitter.argument(&result.shape)?;
+    let mut code = match (result.view.map(names::index), result.in_place.map(names::index)) {
+        (Some(input), _) => quote!(call.view(#number, #shape, #input)?;),
+        (_, Some(input)) => quote!(call.output_over(#number, #shape, #input)?;),
+        _ => quote!(call.output(#number, #shape)?;),
+    };
+    if let Some(count) = &result.count {
+        let count = emitter.value(count)?;
+        code = quote!(for index in rt::counter(#count)? { #code });
+    }
+    let wanted = super::wanted(port);
+    Ok(if port.optional { quote!(if op.#wanted { #code }) } else { code })
+}
+
+fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let Variant { id, requires, when, demote_when, scratch, passes } = &unit.op.variants[i];
+    if !unit.is_live(i) {
+        return Ok(TokenStream::new());
+    }
+    let guard = Expr::all(requires.args.iter().chain(&when.args).cloned());
+    let mut guards = Vec::new();
+    if unit.op.variants.iter().any(|variant| variant.demote_when.is_some()) {
+        guards.push(match demote_when {
+            Some(demote) => emitter.guard(demote)?.operand().into_iter().chain(quote!(== last_resort)).collect(),
+            None => quote!(!last_resort),
+        });
+    }
+    if emitter.known(&guard).is_none() {
+        let guard = emitter.guard(&guard)?;
+        guards.push(if guards.is_empty() { guard.into_token_stream() } else { guard.operand() });
+    }
+    let mut body = TokenStream::new();
+    for scratch in scratch {
+        let (dtype, shape, count) =
+            (emitter.dtype(&scratch.dtype)?, emitter.argument(&scratch.shape)?, emitter.value(&scratch.count)?);
+        body.extend(quote!(call.scratch(#dtype, #shape, #count)?;));
+    }
+    for (own, tree) in passes.iter().zip(&unit.specialised.trees[i]) {
+        if let Some(tree) = tree {
+            body.extend(pass(own, tree, unit, emitter)?);
+        }
+    }
+    let locals = emitter.close(Level::Variant);
+    let guard = (!guards.is_empty()).then(|| quote!(if #(#guards)&&*));
+    Ok(quote! {
+        #guard {
+            call.try_variant(&#id);
+            #locals
+            #body
+            if call.variant_fits() {
+                return Ok(());
+            }
+        }
+    })
+}
+
+fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let kernel = emitter.tree(tree, &|_, slot| {
+        let field = &unit.slots[*slot];
+        plain(quote!(kernels.#field))
+    })?;
+    let bindings = pass.bindings.iter().map(|own| binding(own, emitter)).collect::<Result<TokenStream>>()?;
+    let grid = match &pass.grid {
+        Grid::Exact(sizes) => {
+            let sizes = sizes.iter().map(|size| emitter.value(size)).collect::<Result<Vec<_>>>()?;
+            quote!([#(#sizes),*])
+        }
+        Grid::Folded(count) => {
+            let count = emitter.value(count)?;
+            quote!(rt::fold(#count))
+        }
+    };
+    let (id, locals) = (&pass.id, emitter.close(Level::Pass));
+    let mut code = quote! {{
+        #locals
+        #bindings
+        call.launch(&#id, #kernel, #grid)?;
+    }};
+    if let Some(repeat) = &pass.repeat {
+        let repeat = emitter.value(repeat)?;
+        code = quote!(for index in rt::counter(#repeat)? #code);
+        code = if pass.when.is_some() { quote!({ #code }) } else { code };
+    }
+    if let Some(when) = &pass.when {
+        let when = emitter.value(when)?;
+        code = quote!(if #when #code);
+    }
+    Ok(code)
+}
+
+fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    match &binding.resource {
+        Resource::Tensor { source, item, .. } => {
+            let (function, number) = match source {
+                Source::Input(i) => (quote!(bind_input), i),
+                Source::Output(i) => (quote!(bind_output), i),
+                Source::Scratch(i) => (quote!(bind_scratch), i),
+            };
+            let (number, item) = (names::index(*number), emitter.value(item.as_ref().unwrap_or(&Expr::int(0)))?);
+            Ok(quote!(call.#function(#number, #item);))
+        }
+        Resource::Fault(message) => Ok(quote!(call.bind_fault(&#message)?;)),
+        Resource::Params(params) => params.fields.iter().map(|own| field(own, emitter)).collect(),
+    }
+}
+
+fn field(field: &Field, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let kind = match field.ty {
+        FieldType::I64 => "i64",
+        FieldType::Bits => "bits",
+        ty => ty.wgsl(),
+    };
+    let (name, offset, value) = (&field.name, names::index(field.offset as usize), emitter.argument(&field.value)?);
+    let function = format_ident!("param_{kind}{}", if field.len.is_some() { "s" } else { "" });
+    let len = field.len.map(|len| names::index(len as usize)).into_iter();
+    Ok(quote!(call.#function(#name, #offset, #value #(, #len)*)?;))
+}

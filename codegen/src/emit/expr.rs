@@ -1,0 +1,493 @@
+//! Expressions as Rust.
+//!
+//! A named value becomes a local of its own level. One that can fail holds an `Eval`, so that it fails
+//! only what uses it. Strings never reach run time: whatever depends on one is enumerated into a `match`.
+
+use std::collections::HashMap;
+
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+
+use super::names;
+use crate::diagnostic::Result;
+use crate::dtype::DType;
+use crate::fold::{Facts, Tree, Unknown};
+use crate::ir::{Arith, Expr, Given, Level, Op, Type, Value};
+use crate::model::Operator;
+
+/// The names that the code around expressions uses.
+const RESERVED: &str = "call caps kernels types index op rt kernel last_resort";
+const MAX_ARMS: usize = 4096;
+
+#[derive(Clone)]
+struct Local {
+    name: Ident,
+    fallible: bool,
+    level: Level,
+}
+
+/// Tokens, and whether they need parentheses as an operand.
+pub(super) struct Code {
+    tokens: TokenStream,
+    compound: bool,
+}
+
+impl Code {
+    pub fn operand(self) -> TokenStream {
+        let tokens = self.tokens;
+        if self.compound { quote!((#tokens)) } else { tokens }
+    }
+}
+
+impl ToTokens for Code {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.tokens.to_tokens(tokens);
+    }
+}
+
+fn atom(tokens: TokenStream) -> Code {
+    Code { tokens, compound: false }
+}
+
+fn compound(tokens: TokenStream) -> Code {
+    Code { tokens, compound: true }
+}
+
+pub(super) struct Emitter<'a> {
+    op: &'a Operator,
+    facts: Facts,
+    locals: HashMap<(u64, Level), Local>,
+    /// Every name that a local has had, and at which level.
+    taken: HashMap<String, Level>,
+    statements: HashMap<Level, TokenStream>,
+    /// Whether the code so far holds a `?` or a `return`.
+    fallible: bool,
+    arms: usize,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(op: &'a Operator) -> Self {
+        let hosts =
+            op.signature.inputs.iter().filter(|port| port.host.is_some()).map(|port| super::argument(port).to_string());
+        let taken = RESERVED.split(' ').map(str::to_owned).chain(hosts).map(|name| (name, Level::Op)).collect();
+        let (facts, locals, statements) = Default::default();
+        Self { op, facts, locals, taken, statements, fallible: false, arms: 0 }
+    }
+
+    /// Ends a level, and gives the `let`s that must open it.
+    pub fn close(&mut self, level: Level) -> TokenStream {
+        self.locals.retain(|_, local| local.level != level);
+        self.statements.remove(&level).unwrap_or_default()
+    }
+
+    pub fn known(&mut self, expr: &Expr) -> Option<Value> {
+        self.facts.fold(expr).ok()
+    }
+
+    /// A guard, which is false where it fails.
+    pub fn guard(&mut self, guard: &Expr) -> Result<Code> {
+        let (code, fallible) = self.isolated(guard)?;
+        Ok(if fallible { atom(quote!(rt::holds(|| Ok(#code)))) } else { code })
+    }
+
+    fn isolated(&mut self, expr: &Expr) -> Result<(Code, bool)> {
+        let outer = std::mem::replace(&mut self.fallible, false);
+        let code = self.value(expr);
+        Ok((code?, std::mem::replace(&mut self.fallible, outer)))
+    }
+
+    fn checked(&mut self, call: TokenStream) -> Code {
+        self.fallible = true;
+        atom(quote!(#call?))
+    }
+
+    fn fail(&mut self, reason: &str) -> Code {
+        self.fallible = true;
+        compound(quote!(return Err(rt::Fault::new(&#reason, []).into())))
+    }
+
+    /// A value as a function takes it.
+    pub fn argument(&mut self, expr: &Expr) -> Result<TokenStream> {
+        Ok(match (&expr.op, &expr.ty) {
+            (Op::List, Type::Ints | Type::Floats) => {
+                let items = self.values(&expr.args)?;
+                quote!(&[#(#items),*])
+            }
+            (_, Type::Ints | Type::Floats | Type::Record(_)) => {
+                let operand = self.value(expr)?.operand();
+                quote!(&#operand)
+            }
+            _ => self.value(expr)?.tokens,
+        })
+    }
+
+    fn values(&mut self, exprs: &[Expr]) -> Result<Vec<Code>> {
+        exprs.iter().map(|expr| self.value(expr)).collect()
+    }
+
+    fn arguments(&mut self, exprs: &[Expr]) -> Result<Vec<TokenStream>> {
+        exprs.iter().map(|expr| self.argument(expr)).collect()
+    }
+
+    pub fn value(&mut self, expr: &Expr) -> Result<Code> {
+        if let Some(value) = self.known(expr) {
+            return Ok(self.literal(&value, &expr.ty));
+        }
+        let args = &expr.args[..];
+        let list = list_type(&expr.ty);
+        Ok(match &expr.op {
+            Op::Missing(reason) => self.fail(reason),
+            Op::Given(given, _) => self.given(given, &expr.ty),
+            Op::Named(name, level) => self.local(name, *level, &args[0])?,
+            Op::If => self.choice(args)?,
+            _ if args.iter().any(|arg| matches!(arg.ty, Type::Str | Type::Literal)) => {
+                self.enumerated(expr, &|emitter, value| emitter.literal(value, &expr.ty))?
+            }
+            Op::Not => {
+                let operand = self.value(&args[0])?.operand();
+                compound(quote!(!#operand))
+            }
+            Op::And | Op::Or => self.logic(expr)?,
+            Op::Compare(operator) => {
+                let operator: TokenStream = operator.parse().unwrap_or_default();
+                let (a, b) = (self.value(&args[0])?.operand(), self.value(&args[1])?.operand());
+                compound(quote!(#a #operator #b))
+            }
+            Op::Arith(arith) => self.arith(*arith, expr)?,
+            Op::Convert => self.convert(&args[0], &expr.ty)?,
+            Op::List if expr.ty == Type::Shapes => {
+                let shapes = self.arguments(args)?;
+                atom(quote!(rt::Shapes::Lists(&[#(#shapes),*])))
+            }
+            Op::List => {
+                let items = self.argument(expr)?;
+                self.checked(quote!(#list::of(#items)))
+            }
+            Op::Join | Op::Slice => {
+                let function = if expr.op == Op::Join { quote!(join) } else { quote!(slice) };
+                let args = self.arguments(args)?;
+                self.checked(quote!(#list::#function(#(#args),*)))
+            }
+            Op::Len => {
+                let list = self.value(&args[0])?.operand();
+                compound(quote!(#list.len() as i64))
+            }
+            Op::Index => {
+                let function = if args[0].ty == Type::Shapes { quote!(rt::Shapes::at) } else { quote!(rt::at) };
+                let args = self.arguments(args)?;
+                self.checked(quote!(#function(#(#args),*)))
+            }
+            Op::Contains => {
+                let (list, item) = (self.argument(&args[0])?, self.value(&args[1])?.operand());
+                atom(quote!(<[_]>::contains(#list, &#item)))
+            }
+            Op::Call(builtin) => {
+                let path = builtin.path.iter().map(|segment| format_ident!("{segment}"));
+                let args = self.arguments(args)?;
+                let call = quote!(rt::#(#path)::*(#(#args),*));
+                if builtin.fallible { self.checked(call) } else { atom(call) }
+            }
+            Op::Member(name) => {
+                let (record, name) = (self.value(&args[0])?.operand(), format_ident!("{name}"));
+                atom(quote!(#record.#name))
+            }
+            Op::Const(_) | Op::Dict | Op::Fact(_) => return Err(self.not_enumerable()),
+        })
+    }
+
+    fn literal(&mut self, value: &Value, ty: &Type) -> Code {
+        match value {
+            Value::Bool(value) => atom(quote!(#value)),
+            Value::Int(value) => {
+                let literal = if i32::try_from(*value).is_ok() {
+                    Literal::i64_unsuffixed(*value)
+                } else {
+                    Literal::i64_suffixed(*value)
+                };
+                Code { tokens: quote!(#literal), compound: *value < 0 }
+            }
+            Value::Float(value) => {
+                Code { tokens: Literal::f64_unsuffixed(*value).into_token_stream(), compound: value.is_sign_negative() }
+            }
+            Value::List(items) if matches!(ty, Type::Ints | Type::Floats) => {
+                let (list, items) =
+                    (list_type(ty), items.iter().map(|item| self.literal(item, ty)).collect::<Vec<_>>());
+                atom(quote!(#list::Borrowed(&[#(#items),*])))
+            }
+            Value::List(items) if *ty == Type::Shapes => {
+                let items: Vec<_> = items.iter().map(|item| self.literal(item, &Type::Ints)).collect();
+                atom(quote!(rt::Shapes::Lists(&[#(&#items),*])))
+            }
+            text => atom(text.to_string().into_token_stream()),
+        }
+    }
+
+    fn given(&mut self, given: &Given, ty: &Type) -> Code {
+        self.fallible |= *ty == Type::Floats;
+        let signature = &self.op.signature;
+        let stored = |field: TokenStream, optional: bool, by_reference: bool| {
+            let field = match (optional, by_reference) {
+                (true, true) => quote!(#field.as_deref().unwrap_or_default()),
+                (true, false) => quote!(#field.unwrap_or_default()),
+                (false, true) => quote!(&#field),
+                (false, false) => field,
+            };
+            match ty {
+                Type::Ints => quote!(rt::List::Borrowed(#field)),
+                Type::Floats => quote!(rt::widen(#field)?),
+                Type::Float => quote!(f64::from(#field)),
+                _ => field,
+            }
+        };
+        let is_list = matches!(ty, Type::Ints | Type::Floats);
+        let attribute = |i: usize| super::setting(&signature.attributes[i].name);
+        let position = |i: &usize| names::index(*i);
+        atom(match given {
+            Given::TypeVar(var) => {
+                position(var).into_token_stream().into_iter().map(|var| quote!(types[#var])).collect()
+            }
+            Given::InputShape(i) => {
+                let (function, i) = (if *ty == Type::Shapes { quote!(shapes) } else { quote!(shape) }, position(i));
+                quote!(call.#function(#i))
+            }
+            Given::InputPresent(i) => {
+                let field = super::setting(&signature.inputs[*i].name);
+                quote!(op.#field.is_some())
+            }
+            Given::HostInput(i) if signature.inputs[*i].optional => {
+                let field = super::setting(&signature.inputs[*i].name);
+                stored(quote!(op.#field), true, is_list)
+            }
+            Given::HostInput(i) => stored(super::argument(&signature.inputs[*i]).into_token_stream(), false, false),
+            Given::OutputWanted(i) => {
+                let field = super::wanted(&signature.outputs[*i]);
+                quote!(op.#field)
+            }
+            Given::InPlace(i) => {
+                let (output, input) = (position(i), self.op.results[*i].in_place.as_ref().map(position));
+                quote!(call.is_in_place(#output, #input))
+            }
+            Given::Attribute(i) => {
+                let (field, own) = (attribute(*i), &signature.attributes[*i]);
+                let optional = !own.required && own.default.is_none();
+                match own.values.first() {
+                    Some(first) if optional && *ty == Type::Str => {
+                        let first = self.pattern(given, first);
+                        quote!(op.#field.unwrap_or(#first))
+                    }
+                    _ => stored(quote!(op.#field), optional, is_list),
+                }
+            }
+            Given::AttributeSet(i) => {
+                let field = attribute(*i);
+                quote!(op.#field.is_some())
+            }
+            Given::Index => quote!(index),
+            Given::Device(field) => {
+                let field = format_ident!("{field}");
+                quote!(caps.#field)
+            }
+            Given::MatrixConfig(sizes, from_f16, to_f16) => {
+                let sizes = sizes.map(Literal::i64_unsuffixed);
+                quote!(caps.multiplies([#(#sizes),*], #from_f16, #to_f16))
+            }
+        })
+    }
+
+    /// The pattern that matches one value of something enumerated.
+    fn pattern(&self, given: &Given, value: &Value) -> TokenStream {
+        match (given, value) {
+            (Given::TypeVar(_), Value::Str(name)) => DType::named(name).map(names::dtype).unwrap_or_default(),
+            (Given::Attribute(i), Value::Str(name)) => {
+                let (kind, variant) = (super::enum_name(&self.op.signature.attributes[*i]), names::camel(name));
+                quote!(#kind::#variant)
+            }
+            (_, Value::Str(name)) => {
+                let variant = names::camel(if name.is_empty() { "other" } else { name });
+                quote!(rt::Vendor::#variant)
+            }
+            (_, other) => other.to_string().parse().unwrap_or_default(),
+        }
+    }
+
+    fn local(&mut self, name: &str, level: Level, value: &Expr) -> Result<Code> {
+        if let Op::Named(..) = value.op {
+            return self.value(value);
+        }
+        if !self.locals.contains_key(&(value.id, level)) {
+            let (code, fallible) = self.isolated(value)?;
+            let stem = names::snake(name).to_string();
+            // A name that another level has used could be shadowed by it.
+            let is_free = |name: &String| {
+                self.taken.get(name).is_none_or(|other| *other == level && level != Level::Op)
+                    && self.locals.values().all(|local| local.name != name)
+            };
+            let name =
+                [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}_{n}"))).find(is_free).unwrap_or(stem);
+            self.taken.insert(name.clone(), level);
+            let name = format_ident!("{name}");
+            let ty = match value.ty {
+                Type::Int => quote!(i64),
+                Type::Float => quote!(f64),
+                _ => quote!(_),
+            };
+            self.statements.entry(level).or_default().extend(match (fallible, &value.ty) {
+                (true, _) => quote!(let #name = rt::attempt::<#ty>(|| Ok(#code));),
+                (false, Type::Int | Type::Float) => quote!(let #name: #ty = #code;),
+                (false, _) => quote!(let #name = #code;),
+            });
+            self.locals.insert((value.id, level), Local { name, fallible, level });
+        }
+        let Local { name, fallible, .. } = self.locals[&(value.id, level)].clone();
+        Ok(if fallible { self.checked(quote!(#name)) } else { atom(quote!(#name)) })
+    }
+
+    fn choice(&mut self, args: &[Expr]) -> Result<Code> {
+        if let Some(condition) = self.known(&args[0]) {
+            return self.value(&args[if condition == Value::Bool(true) { 1 } else { 2 }]);
+        }
+        let (condition, then, otherwise) = (self.value(&args[0])?, self.value(&args[1])?, self.value(&args[2])?);
+        let chains = matches!(otherwise.tokens.clone().into_iter().next(), Some(proc_macro2::TokenTree::Ident(word)) if word == "if");
+        let otherwise = if chains { otherwise.tokens } else { quote!({ #otherwise }) };
+        Ok(compound(quote!(if #condition { #then } else #otherwise)))
+    }
+
+    fn logic(&mut self, expr: &Expr) -> Result<Code> {
+        // Terms that are known can't settle it, or it would be known too.
+        let open: Vec<_> = expr.args.iter().filter(|term| self.known(term).is_none()).collect();
+        let mut terms = open.iter().map(|term| self.value(term)).collect::<Result<Vec<_>>>()?;
+        if terms.len() == 1 {
+            return Ok(terms.remove(0));
+        }
+        let binds_tighter = |term: &Expr| matches!(term.op, Op::Compare(_) | Op::Not) && term.args[0].ty != Type::Str;
+        let terms = terms
+            .into_iter()
+            .zip(open)
+            .map(|(code, term)| if binds_tighter(term) { code.tokens } else { code.operand() });
+        Ok(compound(if expr.op == Op::And { quote!(#(#terms)&&*) } else { quote!(#(#terms)||*) }))
+    }
+
+    fn arith(&mut self, arith: Arith, expr: &Expr) -> Result<Code> {
+        let args = self.values(&expr.args)?;
+        let function = names::snake(&format!("{arith:?}"));
+        Ok(match (&expr.ty, arith) {
+            (Type::Int, Arith::Min | Arith::Max) => atom(quote!(i64::#function(#(#args),*))),
+            (Type::Int, Arith::Log2Ceil) => atom(quote!(rt::#function(#(#args),*))),
+            (Type::Int, _) | (_, Arith::Div) => self.checked(quote!(rt::#function(#(#args),*))),
+            (_, Arith::Pow) => atom(quote!(f64::powf(#(#args),*))),
+            (_, Arith::Add | Arith::Sub | Arith::Mul) => {
+                let args = args.into_iter().map(Code::operand);
+                compound(match arith {
+                    Arith::Add => quote!(#(#args)+*),
+                    Arith::Sub => quote!(#(#args)-*),
+                    _ => quote!(#(#args)* *),
+                })
+            }
+            _ => atom(quote!(f64::#function(#(#args),*))),
+        })
+    }
+
+    fn convert(&mut self, from: &Expr, to: &Type) -> Result<Code> {
+        let value = self.argument(from)?;
+        Ok(match (&from.ty, to) {
+            (Type::Bool, _) => atom(quote!(i64::from(#value))),
+            (Type::Int, _) => atom(quote!(rt::float(#value))),
+            (Type::Float, _) => self.checked(quote!(rt::whole(#value))),
+            (_, Type::Floats) => self.checked(quote!(rt::floats(#value))),
+            _ => self.checked(quote!(rt::wholes(#value))),
+        })
+    }
+
+    /// A `match` that gives `leaf` of each value that `expr` can have.
+    pub fn enumerated(&mut self, expr: &Expr, leaf: &dyn Fn(&mut Self, &Value) -> Code) -> Result<Code> {
+        self.arms = 0;
+        let tree = self.explore(expr, &mut Facts::default())?;
+        self.tree(&tree, &|emitter, folded| match folded {
+            Ok(value) => leaf(emitter, value),
+            Err(reason) => emitter.fail(reason),
+        })
+    }
+
+    /// The runtime's `DType` for an expression that names one.
+    pub fn dtype(&mut self, name: &Expr) -> Result<Code> {
+        if let Op::Given(given @ Given::TypeVar(_), _) = &name.unnamed().op {
+            return Ok(self.given(given, &name.ty));
+        }
+        self.enumerated(name, &|emitter, name| match DType::named(&name.to_string()) {
+            Some(dtype) => atom(names::dtype(dtype)),
+            None => emitter.fail(&format!("{name} isn't a dtype")),
+        })
+    }
+
+    /// A value for a message, with the format that prints it.
+    pub fn printed(&mut self, expr: &Expr) -> Result<TokenStream> {
+        let outer = std::mem::replace(&mut self.fallible, false);
+        let code = match expr.ty {
+            Type::Str | Type::Literal => self.enumerated(expr, &|_, value| {
+                let text = value.to_string();
+                atom(quote!(rt::Text(#text)))
+            }),
+            _ => self.value(expr),
+        }?;
+        Ok(if std::mem::replace(&mut self.fallible, outer) {
+            quote!(rt::Shown(rt::attempt(|| Ok(#code))))
+        } else {
+            code.tokens
+        })
+    }
+
+    fn not_enumerable(&self) -> crate::diagnostic::Diagnostic {
+        let error = self
+            .op
+            .span
+            .error(format!("in {}, a string or a dict depends on a shape or a number of the call", self.op.name));
+        error.hint("they don't exist at run time, so each must be one of a few literals")
+    }
+
+    fn explore(&mut self, expr: &Expr, facts: &mut Facts) -> Result<Tree<std::result::Result<Value, String>>> {
+        self.arms += 1;
+        match facts.fold(expr) {
+            Ok(value) => Ok(Tree::Leaf(Ok(value))),
+            Err(Unknown::Failed(reason)) => Ok(Tree::Leaf(Err(reason))),
+            Err(Unknown::Needs(atom))
+                if self.arms < MAX_ARMS && (atom != *expr || matches!(atom.unnamed().op, Op::Given(..))) =>
+            {
+                let arms = atom
+                    .domain()
+                    .into_iter()
+                    .map(|value| Ok((value.clone(), self.explore(expr, &mut facts.with(&atom, &value))?)));
+                let arms = arms.collect::<Result<_>>()?;
+                Tree::fork(atom, arms).ok_or_else(|| self.not_enumerable())
+            }
+            Err(_) => Err(self.not_enumerable()),
+        }
+    }
+
+    /// Nested `match`es and `if`s. The last arm of each takes whatever is left.
+    pub fn tree<Leaf>(&mut self, tree: &Tree<Leaf>, leaf: &dyn Fn(&mut Self, &Leaf) -> Code) -> Result<Code> {
+        let (subject, arms) = match tree {
+            Tree::Leaf(value) => return Ok(leaf(self, value)),
+            Tree::Fork(subject, arms) => (subject, arms),
+        };
+        let bodies = arms.iter().map(|(_, tree)| self.tree(tree, leaf)).collect::<Result<Vec<_>>>()?;
+        let scrutinee = self.value(subject)?;
+        let (Op::Given(given, _), false) = (&subject.unnamed().op, subject.ty == Type::Bool) else {
+            let (then, otherwise) = (&bodies[0], &bodies[1]);
+            return Ok(compound(quote!(if #scrutinee { #then } else { #otherwise })));
+        };
+        let patterns = arms.iter().map(|(values, _)| {
+            let patterns = values.iter().map(|value| self.pattern(given, value));
+            quote!(#(#patterns)|*)
+        });
+        let patterns = patterns.take(arms.len() - 1).chain([quote!(_)]);
+        Ok(compound(quote!(match #scrutinee { #(#patterns => #bodies,)* })))
+    }
+}
+
+pub(super) fn plain(tokens: TokenStream) -> Code {
+    atom(tokens)
+}
+
+fn list_type(ty: &Type) -> TokenStream {
+    if *ty == Type::Floats { quote!(rt::Floats) } else { quote!(rt::Ints) }
+}

@@ -1,0 +1,201 @@
+//! The driver: finds the ops, and takes each through the stages, in parallel.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+use std::{env, thread};
+
+use crate::builtins::{self, Builtins};
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::kernel::{Kiln, Validated};
+use crate::output::{Built, Generated};
+use crate::read::SearchPath;
+use crate::sweep::{self, Candidate};
+use crate::{check, emit, read, specialise, summary};
+
+/// Unoptimised, the recursive stages and naga need far more than a thread's default.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Turns folders of ops into Rust.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Generator {
+    ops: Vec<PathBuf>,
+    templates: Vec<PathBuf>,
+    runtime: Option<PathBuf>,
+    dynamic: bool,
+    is_opkiln: bool,
+}
+
+/// One op to build, perhaps with other tunables.
+struct Job {
+    folder: PathBuf,
+    candidate: Option<(usize, Candidate)>,
+}
+
+impl Generator {
+    /// A generator with no ops yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the op in `folder`, or else every op in the folders below it. An op is a folder with a `manifest.json`.
+    pub fn ops(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.ops.push(folder.into());
+        self
+    }
+
+    /// Adds a folder of templates and skeletons. An op's own folder is searched first, and opkiln's last.
+    pub fn templates(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.templates.push(folder.into());
+        self
+    }
+
+    /// Names the folder of the `opkiln` crate, which has the builtins and the shared templates.
+    ///
+    /// The build script of a crate that depends on `opkiln` finds it without this.
+    pub fn runtime(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.runtime = Some(folder.into());
+        self
+    }
+
+    /// Also emits `DYNAMIC`, the ops for calls by name and for the case runner. It needs opkiln's feature `dynamic`.
+    pub fn dynamic(mut self, dynamic: bool) -> Self {
+        self.dynamic = dynamic;
+        self
+    }
+
+    /// For opkiln's own ops: each must run on WebGPU's default limits, and its parent folder is its feature.
+    #[doc(hidden)]
+    pub fn for_opkiln(mut self) -> Self {
+        self.is_opkiln = true;
+        self
+    }
+
+    /// Generates into `$OUT_DIR/opkiln`, and has Cargo run the build script again when an input changes.
+    pub fn build(&self) -> std::result::Result<(), Error> {
+        let out = env::var_os("OUT_DIR")
+            .ok_or_else(|| Diagnostic::new("OUT_DIR isn't set").hint("call `build` from a build script"))?;
+        let runtime = self.runtime_folder()?;
+        let inputs = self
+            .ops
+            .iter()
+            .chain(&self.templates)
+            .cloned()
+            .chain([runtime.join("templates"), runtime.join("src/builtins")]);
+        inputs.for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
+        println!("cargo::rerun-if-env-changed=OPKILN_SWEEP");
+        let generated = self.generate()?;
+        // Cargo shows this with `-vv`.
+        print!("{}", generated.report());
+        generated.write(Path::new(&out).join("opkiln"))
+    }
+
+    /// Generates in memory.
+    pub fn generate(&self) -> std::result::Result<Generated, Error> {
+        let runtime = self.runtime_folder()?;
+        let builtins = builtins::read(&runtime.join("src/builtins"))?;
+        let (jobs, validated) = (self.jobs()?, Validated::default());
+        let results = in_parallel(&jobs, |job| self.build_op(job, &runtime, &builtins, &validated))?;
+        let mut errors = Vec::new();
+        let built: Vec<_> =
+            results.into_iter().filter_map(|result| result.map_err(|batch| errors.extend(batch)).ok()).collect();
+        if !errors.is_empty() {
+            return Err(Error::new(errors));
+        }
+        let files = emit::files(&built.iter().map(|op| &op.emitted).collect::<Vec<_>>(), self.options())?;
+        Ok(Generated::new(files, built))
+    }
+
+    fn build_op(
+        &self,
+        job: &Job,
+        runtime: &Path,
+        builtins: &Builtins,
+        validated: &Validated,
+    ) -> std::result::Result<Built, Vec<Diagnostic>> {
+        let start = Instant::now();
+        let search =
+            SearchPath([std::slice::from_ref(&job.folder), &self.templates, &[runtime.join("templates")]].concat());
+        let mut manifest = read::manifest(&job.folder.join("manifest.json"), &search)?;
+        let mut candidate = None;
+        if let Some((number, tunables)) = &job.candidate {
+            tunables.apply(&mut manifest)?;
+            candidate = Some((*number, tunables.describe()));
+        }
+        let op = check::operator(&manifest, &search, builtins)?;
+        let specialised =
+            specialise::specialise(op, &mut Kiln::new(&search, validated), self.is_opkiln && candidate.is_none())?;
+        let set = job.folder.parent().map(name_of).unwrap_or_default();
+        let candidate = candidate.as_ref().map(|(number, tunables)| (*number, tunables.as_str()));
+        let emitted = emit::operator(&specialised, self.is_opkiln.then_some(set), candidate, self.options())?;
+        Ok(Built { set: set.to_owned(), row: summary::row(&specialised), emitted, time: start.elapsed() })
+    }
+
+    fn options(&self) -> emit::Options {
+        emit::Options { dynamic: self.dynamic, is_opkiln: self.is_opkiln }
+    }
+
+    fn runtime_folder(&self) -> Result<PathBuf> {
+        self.runtime.clone().or_else(|| env::var_os("DEP_OPKILN_ROOT").map(PathBuf::from)).ok_or_else(|| {
+            Diagnostic::new("can't find the opkiln crate")
+                .hint("add it to `[dependencies]`, or name its folder with `runtime`")
+        })
+    }
+
+    fn jobs(&self) -> Result<Vec<Job>> {
+        let swept = env::var("OPKILN_SWEEP").unwrap_or_default();
+        let mut jobs = Vec::new();
+        for root in &self.ops {
+            let folders = op_folders(root, 0)?;
+            if folders.is_empty() {
+                let error = Diagnostic::new(format!("there is no manifest.json in or below {}", root.display()));
+                return Err(error.hint("an op is a folder with a manifest.json"));
+            }
+            for folder in folders {
+                let is_swept = swept.split(',').any(|name| name == name_of(&folder));
+                let candidates = if is_swept { sweep::candidates(&folder)? } else { Vec::new() };
+                let candidates = [None].into_iter().chain(candidates.into_iter().enumerate().map(Some));
+                jobs.extend(candidates.map(|candidate| Job { folder: folder.clone(), candidate }));
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+fn name_of(folder: &Path) -> &str {
+    folder.file_name().and_then(|name| name.to_str()).unwrap_or("?")
+}
+
+/// In the order of their paths, so that the output is the same on every machine.
+fn op_folders(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    if folder.join("manifest.json").exists() {
+        return Ok(vec![folder.to_owned()]);
+    }
+    let unreadable = |error| Diagnostic::new(format!("can't read {}: {error}", folder.display()));
+    let entries = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut children = entries.map_err(unreadable)?;
+    children.retain(|child| child.is_dir() && depth < 8);
+    children.sort();
+    Ok(children.iter().map(|child| op_folders(child, depth + 1)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// `work` of each job, in the jobs' order.
+fn in_parallel<T: Send>(jobs: &[Job], work: impl Fn(&Job) -> T + Sync) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|i| *i < jobs.len());
+    let worker = || std::iter::from_fn(take).map(|i| (i, work(&jobs[i]))).collect::<Vec<_>>();
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
+    thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
+        let workers: std::io::Result<Vec<_>> = (0..threads).map(spawn).collect();
+        let mut results = Vec::new();
+        for worker in workers.map_err(|error| Diagnostic::new(format!("can't start a thread: {error}")))? {
+            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results.sort_by_key(|(i, _)| *i);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    })
+}

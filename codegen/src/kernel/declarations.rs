@@ -1,0 +1,50 @@
+//! The WGSL that `env.wgsl.resourceDeclarations` stands for.
+//!
+//! The variable of the params is left out: the runtime appends it, as immediates or as a uniform.
+
+use super::{Stop, settled};
+use crate::fold::Facts;
+use crate::model::{Params, Pass, Resource};
+
+pub(super) fn write(pass: &Pass, facts: &mut Facts) -> Result<String, Stop> {
+    let mut text = String::new();
+    for (number, binding) in pass.bindings.iter().enumerate() {
+        let name = &binding.name;
+        let variable = |access, ty| format!("@group(0) @binding({number}) var<storage, {access}> {name}: {ty};\n");
+        text += &match &binding.resource {
+            Resource::Tensor { element_type, writable, .. } => {
+                let element = settled(element_type, facts, "the element type", &binding.span)?;
+                variable(if *writable { "read_write" } else { "read" }, format!("array<{element}>"))
+            }
+            Resource::Fault(_) => {
+                variable("read_write", "atomic<u32>".into())
+                    + &format!("fn {name}_raise() {{\n    atomicStore(&{name}, 1u);\n}}\n")
+            }
+            Resource::Params(params) => params_struct(name, params),
+        };
+    }
+    Ok(text)
+}
+
+/// naga allows no array in immediates, so a list is several `vec4` members and a function that indexes them.
+fn params_struct(variable: &str, params: &Params) -> String {
+    let mut members = String::new();
+    let mut accessors = String::new();
+    for field in &params.fields {
+        let (name, ty) = (&field.name, field.ty.wgsl());
+        let Some(len) = field.len else {
+            members += &format!("    {name}: {ty},\n");
+            continue;
+        };
+        let name = name.trim_end_matches('_');
+        let mut vector = format!("{variable}.{name}_0");
+        for i in 0..len.div_ceil(4) {
+            members += &format!("    {name}_{i}: vec4<{ty}>,\n");
+            if i > 0 {
+                vector = format!("select({vector}, {variable}.{name}_{i}, i >= {}u)", 4 * i);
+            }
+        }
+        accessors += &format!("fn {variable}_{name}(i: u32) -> {ty} {{\n    return {vector}[i & 3u];\n}}\n");
+    }
+    format!("struct {} {{\n{members}}}\n{accessors}", params.struct_name)
+}

@@ -1,0 +1,223 @@
+//! Stages 4 and 5: from a pass and some facts to a validated kernel.
+
+mod context;
+mod declarations;
+mod prune;
+mod render;
+mod validate;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::check::device::feature;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::fold::{Facts, Unknown};
+use crate::ir::{Expr, Value, digest};
+use crate::model::{Pass, Resource};
+use crate::read::SearchPath;
+use context::{Read, Reading};
+pub(crate) use prune::Features;
+use render::Renderer;
+pub(crate) use validate::Shape;
+
+pub(crate) struct Kernel {
+    /// A hash of everything else, so that equal kernels are stored once.
+    pub id: u64,
+    /// Without `enable` lines or, if the generator declared them, the variable of the params.
+    pub wgsl: String,
+    pub features: Features,
+    /// The declaration of the params after their address space, such as `params: Params;`.
+    pub params_variable: Option<String>,
+    pub params_size: u32,
+    pub bindings: Vec<Access>,
+    /// Each `override`, and its value in terms of the device.
+    pub overrides: Vec<(String, Expr)>,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    Params,
+}
+
+impl Kernel {
+    /// Whether it fits WebGPU's default limits.
+    pub fn is_portable(&self) -> bool {
+        let size = self.shape.workgroup_size;
+        !self.features.subgroups
+            && !self.features.matrices
+            && self.shape.workgroup_bytes <= 16384
+            && size.iter().fold(1u32, |product, n| product.saturating_mul(*n)) <= 256
+            && size[2] <= 64
+            && self.bindings.iter().filter(|access| **access != Access::Params).count() <= 8
+    }
+}
+
+/// Why there is no kernel yet.
+pub(crate) enum Stop {
+    Needs(Expr),
+    Error(Diagnostic),
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Self {
+        Self::Error(error)
+    }
+}
+
+pub(crate) struct Request<'a> {
+    pub pass: &'a Pass,
+    pub facts: &'a mut Facts,
+    /// What holds whenever the kernel runs.
+    pub guard: &'a Expr,
+    pub has_f16: bool,
+}
+
+/// What naga found for each text so far, shared by all ops.
+pub(crate) type Validated = Mutex<HashMap<u64, Shape>>;
+
+/// Makes one op's kernels.
+pub(crate) struct Kiln<'a> {
+    renderer: Renderer,
+    validated: &'a Validated,
+    /// By template and declarations: what each render read, and the kernel that came of it. A template
+    /// is a function of what it reads, so a match here saves rendering it again.
+    rendered: HashMap<u64, Vec<(Vec<Reading>, Arc<Kernel>)>>,
+}
+
+impl<'a> Kiln<'a> {
+    pub fn new(search: &SearchPath, validated: &'a Validated) -> Self {
+        Self { renderer: Renderer::new(search), validated, rendered: HashMap::new() }
+    }
+
+    pub fn kernel(&mut self, mut request: Request<'_>) -> Result<Arc<Kernel>, Stop> {
+        let pass = request.pass;
+        let declarations = declarations::write(pass, request.facts)?;
+        let key = digest((&pass.shader, &declarations));
+        let kernel = match self.recall(key, &mut request)? {
+            Some(kernel) => kernel,
+            None => {
+                let (reads, kernel) = self.fire(&declarations, &mut request)?;
+                self.rendered.entry(key).or_default().push((reads, kernel.clone()));
+                kernel
+            }
+        };
+        check_features(&kernel, &mut request)?;
+        check_workgroup_size(&kernel, &mut request)?;
+        Ok(kernel)
+    }
+
+    fn recall(&self, key: u64, request: &mut Request<'_>) -> Result<Option<Arc<Kernel>>, Stop> {
+        'renders: for (reads, kernel) in self.rendered.get(&key).into_iter().flatten() {
+            for (path, earlier) in reads {
+                match context::read(&request.pass.names, path, request.facts) {
+                    Ok(now) if now == *earlier => {}
+                    Err(atom) => return Err(Stop::Needs(atom)),
+                    Ok(_) => continue 'renders,
+                }
+            }
+            return Ok(Some(kernel.clone()));
+        }
+        Ok(None)
+    }
+
+    fn fire(&self, declarations: &str, request: &mut Request<'_>) -> Result<(Vec<Reading>, Arc<Kernel>), Stop> {
+        let pass = request.pass;
+        let rendered = self.renderer.render(pass, declarations, request.facts)?;
+        let mut pruned = prune::prune(&rendered.text);
+        let mut overrides: Vec<(String, Expr)> = Vec::new();
+        for (path, read) in &rendered.reads {
+            if let Read::Device(value) = read {
+                let name = context::override_name(path);
+                pruned.text += &format!("override {name}: u32;\n");
+                overrides.push((name, value.clone()));
+            }
+        }
+        let params = pass.params();
+        let params_variable = params
+            .filter(|_| rendered.declares)
+            .map(|(_, binding, params)| format!("{}: {};", binding.name, params.struct_name));
+        let bindings: Vec<_> = pass
+            .bindings
+            .iter()
+            .map(|binding| match binding.resource {
+                Resource::Tensor { writable: false, .. } => Access::Read,
+                Resource::Tensor { .. } | Resource::Fault(_) => Access::Write,
+                Resource::Params(_) => Access::Params,
+            })
+            .collect();
+        let params_size = params.map_or(0, |(.., params)| params.size);
+        let text_id = digest((&pruned.text, declarations, &bindings, rendered.declares));
+        let cache = || self.validated.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = cache().get(&text_id).cloned();
+        let shape = match known {
+            Some(shape) => shape,
+            None => validate::validate(&pruned, params_variable.as_deref(), pass, declarations, rendered.declares)
+                .map_err(|fault| {
+                    let at = fault.offset.and_then(|offset| pruned.original_offset(offset));
+                    fault.at(at
+                        .and_then(|at| self.renderer.origin(pass, declarations, request.facts, at))
+                        .as_ref()
+                        .unwrap_or(&pass.span))
+                })?,
+        };
+        cache().insert(text_id, shape.clone());
+        let id = digest((text_id, overrides.iter().map(|(_, value)| value.id).collect::<Vec<_>>()));
+        let kernel = Kernel {
+            id,
+            wgsl: pruned.text,
+            features: pruned.features,
+            params_variable,
+            params_size,
+            bindings,
+            overrides,
+            shape,
+        };
+        Ok((rendered.reads, Arc::new(kernel)))
+    }
+}
+
+/// The value of something that must be settled before a kernel is made.
+fn settled(value: &Expr, facts: &mut Facts, what: &str, span: &Span) -> Result<Value, Stop> {
+    facts.fold(value).map_err(|unknown| match unknown {
+        Unknown::Needs(atom) => Stop::Needs(atom),
+        Unknown::Failed(reason) => {
+            span.error(format!("{what} has no value: {reason}")).hint("guard this variant with `when`").into()
+        }
+        _ => span.error(format!("{what} isn't known at build time")).hint("make it a choice among literals").into(),
+    })
+}
+
+fn check_features(kernel: &Kernel, request: &mut Request<'_>) -> Result<(), Stop> {
+    let Features { f16, subgroups, matrices } = kernel.features;
+    let uses = [
+        (f16 && !request.has_f16, "f16", "shader-f16"),
+        (matrices, "matrices", "subgroup-matrix"),
+        (subgroups, "subgroups", "subgroups"),
+    ];
+    for (_, field, name) in uses.into_iter().filter(|(used, ..)| *used) {
+        let has = feature(field);
+        let is_given = request.facts.fold(&has).is_ok_and(|value| value == Value::Bool(true));
+        if !is_given && !request.facts.with(&has, &Value::Bool(false)).refutes(request.guard) {
+            let error = request.pass.span.error(format!("the shader uses `{name}`, which its variant doesn't require"));
+            return Err(error.hint(format!("add \"requires\": {{\"features\": [\"{name}\"]}}")).into());
+        }
+    }
+    Ok(())
+}
+
+fn check_workgroup_size(kernel: &Kernel, request: &mut Request<'_>) -> Result<(), Stop> {
+    let Some((size, span)) = &request.pass.workgroup_size else { return Ok(()) };
+    let actual = kernel.shape.workgroup_size.iter().fold(1i64, |product, n| product.saturating_mul((*n).into()));
+    let wanted = match request.facts.fold(size) {
+        Err(Unknown::Device) if kernel.shape.size_is_overridden => return Ok(()),
+        _ => settled(size, request.facts, "the workgroup size", span)?,
+    };
+    if wanted != Value::Int(actual) {
+        let error = span.error(format!("the manifest's workgroup size is {wanted}, and the shader's is {actual}"));
+        return Err(error.hint("print the same value in `@workgroup_size`").into());
+    }
+    Ok(())
+}

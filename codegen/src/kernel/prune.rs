@@ -1,0 +1,162 @@
+//! Drops the functions that `main` never reaches, and finds the features that the rest uses.
+//!
+//! This works on text, before naga: it is what lets a template include a whole library at no cost in
+//! validation time or binary size, and what makes more kernels turn out equal.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Features {
+    pub f16: bool,
+    pub subgroups: bool,
+    pub matrices: bool,
+}
+
+pub(super) struct Pruned {
+    pub text: String,
+    pub features: Features,
+    /// The parts of the original that `text` is made of.
+    kept: Vec<Range<usize>>,
+}
+
+/// A top-level declaration, with the comments before it.
+#[derive(Default)]
+struct Item<'a> {
+    range: Range<usize>,
+    /// Where its first token is.
+    start: usize,
+    words: Vec<&'a str>,
+    function: Option<&'a str>,
+}
+
+impl Pruned {
+    pub fn original_offset(&self, mut offset: usize) -> Option<usize> {
+        for range in &self.kept {
+            if offset < range.len() {
+                return Some(range.start + offset);
+            }
+            offset -= range.len();
+        }
+        None
+    }
+}
+
+fn items(text: &str) -> Vec<Item<'_>> {
+    let bytes = text.as_bytes();
+    let (mut items, mut item) = (Vec::new(), Item::default());
+    let (mut at, mut depth) = (0, 0usize);
+    while at < bytes.len() {
+        let start = at;
+        at += 1;
+        match bytes[start] {
+            b' ' => {}
+            b'/' if bytes.get(at) == Some(&b'/') => at += text[at..].find('\n').unwrap_or(text.len() - at),
+            b'/' if bytes.get(at) == Some(&b'*') => at += text[at..].find("*/").map_or(text.len() - at, |end| end + 2),
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'@' | 0x80.. => {
+                while at < bytes.len() && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..) {
+                    at += 1;
+                }
+                let word = &text[start..at];
+                match item.words.last() {
+                    None => item.start = start,
+                    Some(&"fn") if depth == 0 => item.function = Some(word),
+                    _ => {}
+                }
+                item.words.push(word);
+            }
+            b'{' => depth += 1,
+            b'}' if depth > 1 => depth -= 1,
+            b';' if depth > 0 => {}
+            b'}' | b';' => {
+                depth = 0;
+                at += usize::from(bytes.get(at) == Some(&b'\n'));
+                item.range.end = at;
+                items.push(std::mem::replace(&mut item, Item { range: at..at, ..Item::default() }));
+            }
+            _ => {}
+        }
+    }
+    // What never ended is kept whole, for naga to complain of.
+    items.push(Item { range: item.range.start..text.len(), function: None, ..item });
+    items
+}
+
+pub(super) fn prune(text: &str) -> Pruned {
+    let items = items(text);
+    let mut unreached: HashMap<&str, Vec<usize>> = HashMap::new();
+    let mut pending = Vec::new();
+    for (i, item) in items.iter().enumerate() {
+        match item.function {
+            Some(name) if name != "main" => unreached.entry(name).or_default().push(i),
+            // The generator writes the `enable` lines, which differ between wgpu and browsers.
+            _ if item.words.first() == Some(&"enable") => {}
+            _ => pending.push(i),
+        }
+    }
+    let mut live = vec![false; items.len()];
+    let mut features = Features::default();
+    while let Some(i) = pending.pop() {
+        live[i] = true;
+        let mut words = items[i].words.clone();
+        let builtins = words.windows(2).filter(|pair| pair[0] == "@builtin");
+        features.subgroups |= builtins.into_iter().any(|pair| pair[1].contains("subgroup"));
+        words.dedup();
+        for word in words {
+            features.note(word);
+            pending.extend(unreached.remove(word).unwrap_or_default());
+        }
+    }
+    let part = |(i, item): (usize, &Item<'_>)| match (live[i], i) {
+        (true, _) => Some(item.range.clone()),
+        // The comment that opens a kernel describes all of it.
+        (false, 0) => Some(0..item.start),
+        (false, _) => None,
+    };
+    let kept: Vec<_> = items.iter().enumerate().filter_map(part).collect();
+    Pruned {
+        text: kept.iter().map(|range| &text[range.clone()]).collect::<String>().trim_end().to_owned() + "\n",
+        features,
+        kept,
+    }
+}
+
+impl Features {
+    fn note(&mut self, word: &str) {
+        match word.as_bytes() {
+            b"f16" | [b'0'..=b'9', .., b'h'] | [b'v', b'e', b'c', _, b'h'] | [b'm', b'a', b't', _, b'x', _, b'h'] => {
+                self.f16 = true
+            }
+            [b's', b'u', b'b', b'g', b'r', b'o', b'u', b'p', b'A'..=b'Z', ..] => self.subgroups = true,
+            [b'q', ..] if word.starts_with("quadSwap") || word == "quadBroadcast" => self.subgroups = true,
+            [b'c', ..] if word.starts_with("coop_mat") => self.matrices = true,
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_main_reaches_stays() {
+        let text = "// head\nenable f16;\n// why\nfn dead() -> f16 { if a { } return 1h; }\nfn b() {}\nfn a() { b(); }\n\
+                    @compute fn main() { a(); /* dead(); } */ } // dead\n";
+        let pruned = prune(text);
+        assert_eq!(
+            pruned.text,
+            "// head\nfn b() {}\nfn a() { b(); }\n@compute fn main() { a(); /* dead(); } */ } // dead\n"
+        );
+        assert_eq!(pruned.features, Features::default());
+        assert_eq!(pruned.original_offset(8), text.find("fn b"));
+    }
+
+    #[test]
+    fn features_come_from_what_stays() {
+        let features = |text| prune(text).features;
+        assert!(features("fn main() { let x = 1.5h; }").f16);
+        assert!(features("fn main(@builtin(subgroup_size) n: u32) {}").subgroups);
+        assert!(!features("fn main() { let subgroup_size = 1; }").subgroups);
+    }
+}

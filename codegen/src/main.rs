@@ -1,0 +1,68 @@
+//! Checks a folder of ops, and prints what they become.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use opkiln_codegen::Generator;
+
+const USAGE: &str = "usage: opkiln-codegen <check|rust|wgsl|markdown> FOLDER... [--templates DIR] [--opkiln DIR]
+
+  check      check the ops in or below each folder, and count their kernels
+  rust       print their Rust
+  wgsl       print their kernels
+  markdown   print a table of them
+
+  --templates DIR   a folder of templates and skeletons; may be repeated
+  --opkiln DIR      the opkiln crate; by default, the one that Cargo uses here";
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(text) => {
+            // A reader that stops early, such as `head`, is no failure.
+            let _ = std::io::stdout().write_all(text.as_bytes());
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("{}", error.to_string().trim_end());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<String, Box<dyn std::error::Error>> {
+    let mut args = std::env::args().skip(1);
+    let command =
+        args.next().filter(|command| ["check", "rust", "wgsl", "markdown"].contains(&command.as_str())).ok_or(USAGE)?;
+    let (mut generator, mut runtime, mut folders) = (Generator::new(), None, 0);
+    while let Some(arg) = args.next() {
+        match arg.as_str() {
+            "--templates" => generator = generator.templates(args.next().ok_or(USAGE)?),
+            "--opkiln" => runtime = Some(args.next().ok_or(USAGE)?),
+            flag if flag.starts_with('-') => return Err(USAGE.into()),
+            _ => (generator, folders) = (generator.ops(arg), folders + 1),
+        }
+    }
+    if folders == 0 {
+        return Err(USAGE.into());
+    }
+    let runtime =
+        runtime.or_else(locate_opkiln).ok_or("Cargo knows no opkiln crate here: name its folder with --opkiln")?;
+    let generated = generator.runtime(runtime).generate()?;
+    let listing = |suffix: &str| {
+        let files = generated.files().filter(|(path, _)| path.ends_with(suffix));
+        files.map(|(path, text)| format!("// ---- {path} ----\n{text}\n")).collect()
+    };
+    Ok(match command.as_str() {
+        "check" => generated.report(),
+        "rust" => listing(".rs"),
+        "wgsl" => listing(".wgsl"),
+        _ => generated.markdown(),
+    })
+}
+
+fn locate_opkiln() -> Option<String> {
+    let output = std::process::Command::new("cargo").args(["metadata", "--format-version=1"]).output().ok()?;
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).ok()?;
+    let package = metadata["packages"].as_array()?.iter().find(|package| package["name"] == "opkiln")?;
+    Some(package["manifest_path"].as_str()?.trim_end_matches("Cargo.toml").to_owned())
+}

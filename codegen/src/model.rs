@@ -1,0 +1,214 @@
+//! An op, once it is checked: every name is resolved, and every expression has a type.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::diagnostic::Span;
+use crate::dtype::DType;
+use crate::ir::{Expr, Type, Value};
+
+pub(crate) struct Operator {
+    pub name: String,
+    pub domain: String,
+    pub since_version: Option<i64>,
+    pub description: String,
+    /// The manifest's `name`.
+    pub span: Span,
+    pub signature: Signature,
+    pub results: Vec<OutputShape>,
+    pub checks: Vec<Check>,
+    pub when: Expr,
+    /// In the order in which they are tried.
+    pub variants: Vec<Variant>,
+    pub max_kernels: usize,
+}
+
+pub(crate) struct Signature {
+    pub type_vars: Vec<TypeVar>,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    pub attributes: Vec<Attribute>,
+}
+
+pub(crate) struct TypeVar {
+    pub name: String,
+    pub dtypes: Vec<DType>,
+    /// The dtype's name, as an atom.
+    pub atom: Expr,
+    pub default: Option<TypeRef>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TypeRef {
+    Var(usize),
+    Fixed(DType),
+}
+
+pub(crate) struct Port {
+    pub name: String,
+    pub onnx: String,
+    pub description: String,
+    /// `None` for host numbers and lists.
+    pub dtype: Option<TypeRef>,
+    pub host: Option<Type>,
+    pub optional: bool,
+    pub variadic: bool,
+}
+
+pub(crate) struct OutputShape {
+    pub shape: Expr,
+    /// Of a variadic output.
+    pub count: Option<Expr>,
+    /// The input that the output is a view of.
+    pub view: Option<usize>,
+    /// The input that the output may be.
+    pub in_place: Option<usize>,
+}
+
+pub(crate) struct Attribute {
+    pub name: String,
+    pub description: String,
+    pub kind: AttributeKind,
+    pub default: Option<Value>,
+    pub required: bool,
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum AttributeKind {
+    Plain(Type),
+    /// Chooses a type variable.
+    DType(usize),
+    /// One element of a type variable.
+    Scalar(usize),
+}
+
+pub(crate) struct Check {
+    pub condition: Expr,
+    pub message: Vec<Part>,
+    /// Whether a call that fails it is valid ONNX all the same.
+    pub is_limit: bool,
+}
+
+pub(crate) enum Part {
+    Text(String),
+    /// A value, and how it was written.
+    Value(Expr, String),
+}
+
+pub(crate) struct Variant {
+    pub id: String,
+    /// What the device must have.
+    pub requires: Expr,
+    pub when: Expr,
+    pub demote_when: Option<Expr>,
+    pub scratch: Vec<Scratch>,
+    pub passes: Vec<Pass>,
+}
+
+pub(crate) struct Scratch {
+    pub id: String,
+    /// The dtype's name.
+    pub dtype: Expr,
+    pub shape: Expr,
+    pub count: Expr,
+}
+
+pub(crate) struct Pass {
+    pub id: String,
+    pub shader: String,
+    /// The manifest's `shader`.
+    pub span: Span,
+    pub when: Option<Expr>,
+    pub repeat: Option<Expr>,
+    pub bindings: Vec<Binding>,
+    pub grid: Grid,
+    pub workgroup_size: Option<(Expr, Span)>,
+    /// What a template can read, by its dotted path.
+    pub names: Arc<BTreeMap<String, Expr>>,
+}
+
+pub(crate) struct Binding {
+    /// The WGSL name.
+    pub name: String,
+    pub span: Span,
+    pub resource: Resource,
+}
+
+pub(crate) enum Resource {
+    Tensor { source: Source, item: Option<Expr>, element_type: Expr, writable: bool },
+    Fault(String),
+    Params(Params),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Input(usize),
+    Output(usize),
+    Scratch(usize),
+}
+
+pub(crate) struct Params {
+    pub struct_name: String,
+    pub fields: Vec<Field>,
+    pub size: u32,
+}
+
+pub(crate) struct Field {
+    pub name: String,
+    pub ty: FieldType,
+    /// The length of a list, which lies in `vec4` members.
+    pub len: Option<u32>,
+    pub offset: u32,
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FieldType {
+    U32,
+    I32,
+    F32,
+    I64,
+    Bits,
+}
+
+pub(crate) enum Grid {
+    Exact([Expr; 3]),
+    /// A number of workgroups, folded into two dimensions.
+    Folded(Expr),
+}
+
+impl Signature {
+    /// The name of a dtype, as an expression.
+    pub fn dtype_name(&self, dtype: TypeRef) -> Expr {
+        match dtype {
+            TypeRef::Var(var) => self.type_vars[var].atom.clone(),
+            TypeRef::Fixed(dtype) => Expr::text(dtype.name),
+        }
+    }
+
+    /// Whether every call settles this type variable through a required port.
+    pub fn is_required(&self, var: usize) -> bool {
+        self.inputs.iter().chain(&self.outputs).any(|port| !port.optional && port.dtype == Some(TypeRef::Var(var)))
+    }
+}
+
+impl Pass {
+    pub fn params(&self) -> Option<(usize, &Binding, &Params)> {
+        self.bindings.iter().enumerate().find_map(|(number, binding)| match &binding.resource {
+            Resource::Params(params) => Some((number, binding, params)),
+            _ => None,
+        })
+    }
+}
+
+impl FieldType {
+    pub fn wgsl(self) -> &'static str {
+        match self {
+            Self::U32 => "u32",
+            Self::I32 => "i32",
+            Self::F32 => "f32",
+            Self::I64 | Self::Bits => "vec2<u32>",
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Stage 3: the dtype assignments that an op accepts, and the kernels that each pass needs.
+//!
+//! A pass's kernels form a tree over the atoms that its template reads. All assignments share the tree,
+//! and so share the emitted code; a leaf is a slot in which each assignment has its own kernel, or none.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::dtype::DType;
+use crate::fold::{Facts, Tree};
+use crate::ir::{Expr, Given, Op, Type, Value};
+use crate::kernel::{Kernel, Kiln, Request, Stop};
+use crate::model::{Operator, Pass, TypeRef, Variant};
+
+const MAX_ASSIGNMENTS: usize = 4096;
+/// Bounds the search where many leaves turn out to be the same kernel.
+const MAX_LEAVES: usize = 4096;
+
+pub(crate) struct Specialised {
+    pub op: Operator,
+    /// A dtype for each type variable.
+    pub assignments: Vec<Vec<DType>>,
+    pub slots: Vec<Slot>,
+    /// For each pass of each variant, the way to its slot. `None` if it can never run.
+    pub trees: Vec<Vec<Option<Tree<usize>>>>,
+    pub kernels: BTreeMap<u64, Arc<Kernel>>,
+}
+
+pub(crate) struct Slot {
+    pub variant: usize,
+    pub pass: usize,
+    /// The kernel of each assignment.
+    pub kernels: Vec<Option<u64>>,
+}
+
+pub(crate) fn specialise(
+    op: Operator,
+    kiln: &mut Kiln<'_>,
+    portable: bool,
+) -> std::result::Result<Specialised, Vec<Diagnostic>> {
+    let (assignments, facts): (Vec<_>, Vec<_>) = assignments(&op)?.into_iter().unzip();
+    let mut search =
+        Search { op: &op, kiln, assignments: &assignments, slots: Vec::new(), kernels: BTreeMap::new(), leaves: 0 };
+    let mut errors = Vec::new();
+    let mut trees = Vec::new();
+    // For each assignment, whether a variant serves it on WebGPU's default limits.
+    let mut served = vec![op.variants.is_empty(); assignments.len()];
+    for (v, variant) in op.variants.iter().enumerate() {
+        let passes = (0..variant.passes.len()).map(|pass| {
+            search.leaves = 0;
+            let open = facts.iter().cloned().map(State::Open).collect();
+            search.explore(v, pass, open).map_err(|error| errors.push(error)).ok().flatten()
+        });
+        trees.push(passes.collect::<Vec<_>>());
+        for (a, served) in served.iter_mut().enumerate().filter(|(_, served)| portable && !**served) {
+            let mut facts = baseline(&facts[a]);
+            let mut slots =
+                trees[v].iter().flatten().flat_map(|tree| reachable(tree, &mut facts)).collect::<Vec<_>>().into_iter();
+            *served = !facts.refutes(&Expr::all([variant.requires.clone(), variant.when.clone()]))
+                && slots.all(|slot| search.slots[slot].kernels[a].is_none_or(|id| search.kernels[&id].is_portable()));
+        }
+        if search.kernels.len() > op.max_kernels {
+            break;
+        }
+    }
+    if let Some(a) = served.iter().position(|served| portable && errors.is_empty() && !served) {
+        let error = op.span.error(format!("no variant of {} runs on WebGPU's default limits", op.name));
+        let hint =
+            "add one that requires nothing, within 256 invocations, 16384 bytes of workgroup memory and 8 buffers";
+        errors.push(error.note(format!("dtypes: {}", describe(&op, &assignments[a]))).hint(hint));
+    }
+    let Search { slots, kernels, .. } = search;
+    if errors.is_empty() { Ok(Specialised { op, assignments, slots, trees, kernels }) } else { Err(errors) }
+}
+
+/// `facts`, on a device with no optional feature but f16.
+fn baseline(facts: &Facts) -> Facts {
+    let lacks = |facts: Facts, field| facts.with(&Expr::given(Given::Device(field), Type::Bool), &Value::Bool(false));
+    ["subgroups", "matrices"].into_iter().fold(facts.clone(), lacks)
+}
+
+/// The slots that a call can reach without a yes from any question about the device.
+fn reachable(tree: &Tree<usize>, facts: &mut Facts) -> Vec<usize> {
+    fn asks_device(expr: &Expr) -> bool {
+        matches!(expr.op, Op::Given(Given::Device(_), _)) || (expr.depth < 8 && expr.args.iter().any(asks_device))
+    }
+    match tree {
+        Tree::Leaf(slot) => vec![*slot],
+        // The manifest chose by the device's limits, which is taken on trust here and checked at each call.
+        Tree::Fork(atom, _) if asks_device(atom) && facts.fold(atom).is_err() => Vec::new(),
+        Tree::Fork(atom, arms) => {
+            let known = facts.fold(atom).ok();
+            let arms = arms.iter().filter(|(values, _)| known.as_ref().is_none_or(|known| values.contains(known)));
+            arms.flat_map(|(_, tree)| reachable(tree, facts)).collect()
+        }
+    }
+}
+
+fn describe(op: &Operator, assignment: &[DType]) -> String {
+    let pairs =
+        op.signature.type_vars.iter().zip(assignment).map(|(var, dtype)| format!("{} = {}", var.name, dtype.name));
+    pairs.collect::<Vec<_>>().join(", ")
+}
+
+/// What holds whenever a variant is tried.
+fn preconditions(op: &Operator) -> impl Iterator<Item = Expr> {
+    op.checks.iter().map(|check| check.condition.clone()).chain([op.when.clone()])
+}
+
+fn assignments(op: &Operator) -> Result<Vec<(Vec<DType>, Facts)>> {
+    let vars = &op.signature.type_vars;
+    if vars.iter().fold(1usize, |count, var| count.saturating_mul(var.dtypes.len())) > MAX_ASSIGNMENTS {
+        let error = op.span.error(format!("{} has more than {MAX_ASSIGNMENTS} assignments of dtypes", op.name));
+        return Err(error.hint("let ports share a type variable"));
+    }
+    let mut all = vec![(Vec::new(), Facts::default())];
+    for var in vars {
+        let extend = |(dtypes, facts): &(Vec<DType>, Facts), dtype: DType| {
+            ([&dtypes[..], &[dtype]].concat(), facts.with(&var.atom, &Value::text(dtype.name)))
+        };
+        all = all.iter().flat_map(|partial| var.dtypes.iter().map(|dtype| extend(partial, *dtype))).collect();
+    }
+    let accepts = Expr::all(preconditions(op));
+    all.retain_mut(|(_, facts)| {
+        !facts.refutes(&accepts)
+            && (op.variants.is_empty() || op.variants.iter().any(|variant| !facts.refutes(&variant.when)))
+    });
+    if all.is_empty() {
+        let error = op.span.error(format!("{} accepts no dtypes at all", op.name));
+        return Err(error.hint("a check or every variant's `when` is always false"));
+    }
+    Ok(all)
+}
+
+#[derive(Clone)]
+enum State {
+    Open(Facts),
+    Settled(Option<u64>),
+}
+
+struct Search<'a, 'k> {
+    op: &'a Operator,
+    kiln: &'a mut Kiln<'k>,
+    assignments: &'a [Vec<DType>],
+    slots: Vec<Slot>,
+    kernels: BTreeMap<u64, Arc<Kernel>>,
+    leaves: usize,
+}
+
+impl Search<'_, '_> {
+    fn explore(&mut self, v: usize, p: usize, mut states: Vec<State>) -> Result<Option<Tree<usize>>> {
+        let variant = &self.op.variants[v];
+        let pass = &variant.passes[p];
+        let guards = [variant.requires.clone(), variant.when.clone()].into_iter().chain(pass.when.clone());
+        let guard = Expr::all(guards.chain(preconditions(self.op)));
+        for a in 0..states.len() {
+            let State::Open(facts) = &mut states[a] else { continue };
+            if facts.refutes(&guard) {
+                states[a] = State::Settled(None);
+                continue;
+            }
+            match self.kernel(pass, a, facts, &guard) {
+                Ok(kernel) => states[a] = State::Settled(Some(self.keep(kernel, variant, pass)?)),
+                Err(Stop::Error(error)) => {
+                    let dtypes = describe(self.op, &self.assignments[a]);
+                    return Err(error.note(format!(
+                        "in {}, variant `{}`, pass `{}`, with {dtypes}",
+                        self.op.name, variant.id, pass.id
+                    )));
+                }
+                Err(Stop::Needs(atom)) => return self.fork(v, p, &states, atom),
+            }
+        }
+        self.leaves += 1;
+        if self.leaves > MAX_LEAVES {
+            return Err(self.too_many(format!("more than {MAX_LEAVES} combinations of values to try"), variant, pass));
+        }
+        let kernels: Vec<_> =
+            states.iter().map(|state| if let State::Settled(id) = state { *id } else { None }).collect();
+        if kernels.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        let slot = self.slots.iter().position(|slot| slot.kernels == kernels).unwrap_or_else(|| {
+            self.slots.push(Slot { variant: v, pass: p, kernels });
+            self.slots.len() - 1
+        });
+        Ok(Some(Tree::Leaf(slot)))
+    }
+
+    fn fork(&mut self, v: usize, p: usize, states: &[State], atom: Expr) -> Result<Option<Tree<usize>>> {
+        let mut arms = Vec::new();
+        for value in atom.domain() {
+            let decide = |state: &State| match state {
+                State::Open(facts) => State::Open(facts.with(&atom, &value)),
+                State::Settled(id) => State::Settled(*id),
+            };
+            arms.extend(self.explore(v, p, states.iter().map(decide).collect())?.map(|tree| (value, tree)));
+        }
+        Ok(Tree::fork(atom, arms))
+    }
+
+    fn kernel(
+        &mut self,
+        pass: &Pass,
+        a: usize,
+        facts: &mut Facts,
+        guard: &Expr,
+    ) -> std::result::Result<Arc<Kernel>, Stop> {
+        let signature = &self.op.signature;
+        let fixed = signature.inputs.iter().chain(&signature.outputs).filter_map(|port| match port.dtype {
+            Some(TypeRef::Fixed(dtype)) => Some(dtype),
+            _ => None,
+        });
+        let has_f16 = fixed.chain(self.assignments[a].iter().copied()).any(|dtype| dtype.wgsl == "f16");
+        self.kiln.kernel(Request { pass, facts, guard, has_f16 })
+    }
+
+    fn keep(&mut self, kernel: Arc<Kernel>, variant: &Variant, pass: &Pass) -> Result<u64> {
+        let id = kernel.id;
+        self.kernels.insert(id, kernel);
+        if self.kernels.len() > self.op.max_kernels {
+            return Err(self.too_many(format!("more than {} kernels", self.op.max_kernels), variant, pass));
+        }
+        Ok(id)
+    }
+
+    fn too_many(&self, what: String, variant: &Variant, pass: &Pass) -> Diagnostic {
+        pass.span
+            .error(format!("{} has {what}", self.op.name))
+            .note(format!(
+                "the limit was passed in variant `{}`; each value that a template reads multiplies its kernels",
+                variant.id
+            ))
+            .hint("move an option into `params`, key on width rather than dtype, or raise `maxKernels`")
+    }
+}
