@@ -82,7 +82,10 @@ mod tests {
     #[test]
     fn shapes_broadcast_from_the_end() {
         assert_eq!(*broadcast_shape(&[3, 1, 0], &[4, 1]).unwrap(), [3, 4, 0]);
-        assert_eq!(broadcast_shape(&[2, 3], &[4]).unwrap_err().to_string(), "lengths 3 and 4 don't broadcast, on axis -1");
+        assert_eq!(
+            broadcast_shape(&[2, 3], &[4]).unwrap_err().to_string(),
+            "lengths 3 and 4 don't broadcast, on axis -1"
+        );
         assert!(broadcastable(&[1, 3], &[2, 3]) && !broadcastable(&[2, 3], &[1, 3]) && !broadcastable(&[1, 3], &[3]));
     }
 

@@ -129,6 +129,8 @@ mod tests {
         assert_eq!(*with_dim(SHAPE, -1, 1).unwrap(), [2, 3, 5, 1]);
         assert_eq!((&*prefix(SHAPE, -3).unwrap(), &*suffix(SHAPE, 3).unwrap()), (&[2][..], &[7][..]));
         assert!(fill(1, i64::MAX).is_err() && numel(&[i64::MAX, 2]).is_err());
-        assert!(is_unique_int_list(&[1, 0], 0, 2) && !is_unique_int_list(&[1, 1], 0, 2) && !is_unique_int_list(&[2], 0, 2));
+        assert!(
+            is_unique_int_list(&[1, 0], 0, 2) && !is_unique_int_list(&[1, 1], 0, 2) && !is_unique_int_list(&[2], 0, 2)
+        );
     }
 }

@@ -78,7 +78,9 @@ mod tests {
 
     #[test]
     fn division_rounds_as_jinja_does() {
-        for (a, b, floor, ceil, remainder) in [(7, 2, 3, 4, 1), (-7, 2, -4, -3, 1), (7, -2, -4, -3, -1), (-6, -2, 3, 3, 0)] {
+        for (a, b, floor, ceil, remainder) in
+            [(7, 2, 3, 4, 1), (-7, 2, -4, -3, 1), (7, -2, -4, -3, -1), (-6, -2, 3, 3, 0)]
+        {
             assert_eq!((floor_div(a, b), ceil_div(a, b), rem(a, b)), (Ok(floor), Ok(ceil), Ok(remainder)));
         }
     }

@@ -71,6 +71,12 @@ pub struct Scalar {
     pub bits: u64,
 }
 
+impl Default for Scalar {
+    fn default() -> Self {
+        Self { dtype: DType::F32, bits: 0 }
+    }
+}
+
 impl Scalar {
     pub fn new<T: Element>(value: T) -> Self {
         let mut bytes = [0; 8];

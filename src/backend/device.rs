@@ -1,0 +1,270 @@
+//! [`Backend`] on wgpu.
+//!
+//! Every call that can fail runs inside error scopes. So wgpu never panics, and the application's own
+//! error handler neither sees opkiln's errors nor has to be replaced.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::task::{Context, Poll, Waker};
+
+use super::wgpu::{self, BufferUsages, ErrorFilter};
+use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Usage};
+use crate::error::error;
+use crate::gpu::caps::Caps;
+use crate::gpu::lock;
+use crate::kernel::{Access, Kernel};
+use crate::{Error, Result};
+
+/// Enough to keep the GPU fed, and few enough to bound what a caller who never reads can pile up.
+const MAX_IN_FLIGHT: usize = 16;
+
+#[cfg(not(target_family = "wasm"))]
+type Verdict = Pin<Box<dyn Future<Output = Option<wgpu::Error>> + Send>>;
+#[cfg(target_family = "wasm")]
+type Verdict = Pin<Box<dyn Future<Output = Option<wgpu::Error>>>>;
+
+pub(crate) struct Device {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    in_flight: Mutex<VecDeque<Option<wgpu::SubmissionIndex>>>,
+    /// A browser judges a scope later. These are asked again at each poll.
+    undecided: Mutex<Vec<Verdict>>,
+}
+
+struct Pipeline {
+    pipeline: wgpu::ComputePipeline,
+    layout: wgpu::BindGroupLayout,
+}
+
+fn convert(error: wgpu::Error) -> Error {
+    match error {
+        wgpu::Error::OutOfMemory { .. } => error!(OutOfMemory, "the device is out of memory"),
+        other => error!(Device, "the device is lost, or refused a call: {other}"),
+    }
+}
+
+fn ask(verdict: Pin<&mut (impl Future<Output = Option<wgpu::Error>> + ?Sized)>) -> Poll<Option<wgpu::Error>> {
+    verdict.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+impl Device {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self {
+            device,
+            queue,
+            in_flight: Mutex::new(VecDeque::with_capacity(MAX_IN_FLIGHT + 1)),
+            undecided: Mutex::default(),
+        }
+    }
+
+    fn scoped<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let value = call();
+        let mut first = None;
+        for scope in scopes.into_iter().rev() {
+            if cfg!(target_family = "wasm") {
+                lock(&self.undecided).push(Box::pin(scope.pop()));
+            } else if let Poll::Ready(error) = ask(std::pin::pin!(scope.pop())) {
+                first = first.or(error);
+            }
+        }
+        first.map_or(Ok(value), |error| Err(convert(error)))
+    }
+
+    fn late_error(&self) -> Result<()> {
+        let mut first = None;
+        lock(&self.undecided)
+            .retain_mut(|verdict| ask(verdict.as_mut()).map(|error| first = first.take().or(error)).is_pending());
+        first.map_or(Ok(()), |error| Err(convert(error)))
+    }
+
+    fn wait(&self, how: wgpu::PollType) -> Result<()> {
+        self.device.poll(how).map_err(|cause| error!(Device, "the device doesn't answer: {cause}"))?;
+        self.late_error()
+    }
+
+    fn encode_and_submit(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+        let submission: Option<wgpu::SubmissionIndex> = self.scoped(|| {
+            let mut encoder =
+                self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("opkiln") });
+            record(&mut encoder);
+            #[allow(clippy::useless_conversion, reason = "wgpu 30 always gives an index")]
+            self.queue.submit([encoder.finish()]).into()
+        })?;
+        let mut in_flight = lock(&self.in_flight);
+        in_flight.push_back(submission);
+        match (in_flight.len() > MAX_IN_FLIGHT).then(|| in_flight.pop_front()).flatten().flatten() {
+            Some(oldest) => self.wait(wgpu::PollType::Wait { submission_index: Some(oldest), timeout: None }),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn encode(pass: &mut wgpu::ComputePass<'_>, commands: &[Command], immediates: &[u8]) {
+    let mut current: Option<&Handle> = None;
+    for Command { pipeline, bind_group, params, grid } in commands {
+        if !current.replace(pipeline).is_some_and(|current| current.is(pipeline)) {
+            pass.set_pipeline(&pipeline.get::<Pipeline>().pipeline);
+        }
+        let offsets = if let Params::Uniform(offset) = params { std::slice::from_ref(offset) } else { &[] };
+        pass.set_bind_group(0, bind_group.get::<wgpu::BindGroup>(), offsets);
+        if let Params::Immediate(range) = params {
+            pass.set_immediates(0, &immediates[range.clone()]);
+        }
+        pass.dispatch_workgroups(grid[0], grid[1], grid[2]);
+    }
+}
+
+fn layout_entry(number: usize, access: Access) -> wgpu::BindGroupLayoutEntry {
+    let (ty, least) = match access {
+        Access::Read(stride) => (wgpu::BufferBindingType::Storage { read_only: true }, stride),
+        Access::Write(stride) => (wgpu::BufferBindingType::Storage { read_only: false }, stride),
+        Access::Params(size) => (wgpu::BufferBindingType::Uniform, size),
+    };
+    // With the size known, wgpu checks it once for a bind group rather than at each dispatch.
+    let min_binding_size = wgpu::BufferSize::new(least.into());
+    let ty =
+        wgpu::BindingType::Buffer { ty, has_dynamic_offset: matches!(access, Access::Params(_)), min_binding_size };
+    wgpu::BindGroupLayoutEntry { binding: number as u32, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+}
+
+impl Backend for Device {
+    fn create_buffer(&self, size: u64, usage: Usage) -> Result<Handle> {
+        let (label, usage) = match usage {
+            // The rest lets the application draw from a tensor.
+            Usage::Storage => {
+                let drawing = BufferUsages::VERTEX | BufferUsages::INDEX;
+                ("opkiln tensor", BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST | drawing)
+            }
+            Usage::Uniform => ("opkiln params", BufferUsages::UNIFORM | BufferUsages::COPY_DST),
+            Usage::Readback => ("opkiln readback", BufferUsages::MAP_READ | BufferUsages::COPY_DST),
+        };
+        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
+        self.scoped(|| Handle::new(self.device.create_buffer(&descriptor)))
+    }
+
+    fn same_buffer(&self, a: &Handle, b: &Handle) -> bool {
+        a.get::<wgpu::Buffer>() == b.get::<wgpu::Buffer>()
+    }
+
+    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.scoped(|| self.queue.write_buffer(buffer.get(), offset, bytes))
+    }
+
+    fn create_pipeline(&self, label: &str, kernel: &Kernel, caps: &Caps) -> Result<Handle> {
+        let constants = kernel
+            .overrides
+            .iter()
+            .map(|(name, value)| Ok((*name, value(caps)? as f64)))
+            .collect::<Result<Vec<_>>>()?;
+        let immediates = kernel.params_binding().filter(|_| kernel.uses_immediates(caps));
+        let bound = kernel
+            .bindings
+            .iter()
+            .enumerate()
+            .filter(|(number, _)| immediates.is_none_or(|(params, _)| params != *number));
+        let entries: Vec<_> = bound.map(|(number, access)| layout_entry(number, *access)).collect();
+        let (label, device) = (Some(label), &self.device);
+        self.scoped(|| {
+            let source = wgpu::ShaderSource::Wgsl(kernel.wgsl(caps).into());
+            let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
+            let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+            let immediate_size = immediates.map_or(0, |(_, size)| size);
+            let pipeline_layout =
+                wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size };
+            let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: Some(&device.create_pipeline_layout(&pipeline_layout)),
+                module: &module,
+                entry_point: Some("main"),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &constants,
+                    zero_initialize_workgroup_memory: false,
+                },
+                cache: None,
+            });
+            Handle::new(Pipeline { pipeline, layout })
+        })
+    }
+
+    fn create_bind_group(&self, pipeline: &Handle, entries: &[(u32, Slice<'_>)]) -> Result<Handle> {
+        let entries = entries.iter().map(|&(binding, Slice { buffer, offset, size })| {
+            let resource = wgpu::BufferBinding { buffer: buffer.get(), offset, size: wgpu::BufferSize::new(size) };
+            wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(resource) }
+        });
+        let entries: Vec<_> = entries.collect();
+        let descriptor = wgpu::BindGroupDescriptor {
+            label: Some("opkiln"),
+            layout: &pipeline.get::<Pipeline>().layout,
+            entries: &entries,
+        };
+        self.scoped(|| Handle::new(self.device.create_bind_group(&descriptor)))
+    }
+
+    fn submit(&self, list: &CommandList, downloads: &[Download<'_>]) -> Result<()> {
+        self.encode_and_submit(|encoder| {
+            if !list.commands.is_empty() {
+                let descriptor = wgpu::ComputePassDescriptor { label: Some("opkiln"), timestamp_writes: None };
+                encode(&mut encoder.begin_compute_pass(&descriptor), &list.commands, &list.immediates);
+            }
+            for Download { from, to, clear } in downloads {
+                encoder.copy_buffer_to_buffer(from.buffer.get(), from.offset, to.get(), 0, from.size);
+                if *clear {
+                    encoder.clear_buffer(from.buffer.get(), from.offset, Some(from.size));
+                }
+            }
+        })
+    }
+
+    fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32> {
+        if !self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+            return Err(error!(Unsupported, "profiling needs the device feature TIMESTAMP_QUERY"));
+        }
+        let (label, count) = (Some("opkiln timestamps"), 2 * range.len() as u32);
+        let (size, usage) = (8 * u64::from(count), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
+        self.encode_and_submit(|encoder| {
+            let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor {
+                label,
+                ty: wgpu::QueryType::Timestamp,
+                count,
+            });
+            let ticks =
+                self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false });
+            for (command, i) in list.commands[range].chunks(1).zip((0..).step_by(2)) {
+                let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                    query_set,
+                    beginning_of_pass_write_index: Some(i),
+                    end_of_pass_write_index: Some(i + 1),
+                });
+                encode(
+                    &mut encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label, timestamp_writes }),
+                    command,
+                    &list.immediates,
+                );
+            }
+            encoder.resolve_query_set(query_set, 0..count, &ticks, 0);
+            encoder.copy_buffer_to_buffer(&ticks, 0, to.get(), 0, size);
+        })?;
+        Ok(self.queue.get_timestamp_period())
+    }
+
+    fn map(&self, buffer: &Handle, size: u64, done: Box<dyn FnOnce(bool) + Send>) {
+        // `done` hears of a failure too.
+        let _ = self.scoped(|| {
+            buffer.get::<wgpu::Buffer>().map_async(wgpu::MapMode::Read, ..size, |result| done(result.is_ok()))
+        });
+    }
+
+    fn read_mapped(&self, buffer: &Handle, size: u64, read: &mut dyn FnMut(&[u8])) -> Result<()> {
+        let buffer: &wgpu::Buffer = buffer.get();
+        read(&buffer.get_mapped_range(..size).map_err(|cause| error!(Device, "can't read from the device: {cause}"))?);
+        self.scoped(|| buffer.unmap())
+    }
+
+    fn poll(&self, wait: bool) -> Result<()> {
+        self.wait(if wait { wgpu::PollType::wait_indefinitely() } else { wgpu::PollType::Poll })
+    }
+}

@@ -1,0 +1,152 @@
+//! The line between opkiln and wgpu.
+//!
+//! The other files here are compiled once for each enabled major of wgpu. Everything else sees
+//! only [`Backend`] and opaque [`Handle`]s, so no other code names a wgpu type.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::kernel::Kernel;
+
+/// Shares a device and buffers with an application on wgpu 30.
+#[cfg(feature = "wgpu30")]
+#[path = "."]
+#[allow(clippy::duplicate_mod)]
+pub mod wgpu30 {
+    pub(crate) mod device;
+    mod interop;
+    pub(crate) mod setup;
+
+    pub use ::wgpu30 as wgpu;
+    pub use interop::*;
+}
+
+/// Shares a device and buffers with an application on wgpu 31.
+#[cfg(feature = "wgpu31")]
+#[path = "."]
+#[allow(clippy::duplicate_mod)]
+pub mod wgpu31 {
+    pub(crate) mod device;
+    mod interop;
+    pub(crate) mod setup;
+
+    pub use ::wgpu31 as wgpu;
+    pub use interop::*;
+}
+
+/// `Send + Sync`, except in a browser.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) trait Shared: Any + Send + Sync {}
+#[cfg(not(target_family = "wasm"))]
+impl<T: Any + Send + Sync> Shared for T {}
+#[cfg(target_family = "wasm")]
+pub(crate) trait Shared: Any {}
+#[cfg(target_family = "wasm")]
+impl<T: Any> Shared for T {}
+
+/// A wgpu object, of the major that made it.
+#[derive(Clone)]
+pub(crate) struct Handle(Arc<dyn Shared>);
+
+impl Handle {
+    pub fn new(object: impl Shared) -> Self {
+        Self(Arc::new(object))
+    }
+
+    pub fn get<T: Any>(&self) -> &T {
+        (&*self.0 as &dyn Any).downcast_ref().expect("a handle stays with the device that made it")
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Usage {
+    Storage,
+    Uniform,
+    Readback,
+}
+
+/// A range of a buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Slice<'a> {
+    pub buffer: &'a Handle,
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// One dispatch, ready to encode.
+#[derive(Clone)]
+pub(crate) struct Command {
+    pub pipeline: Handle,
+    pub bind_group: Handle,
+    pub params: Params,
+    pub grid: [u32; 3],
+}
+
+#[derive(Clone)]
+pub(crate) enum Params {
+    None,
+    /// A range of the list's `immediates`.
+    Immediate(Range<usize>),
+    /// The dynamic offset of the uniform binding.
+    Uniform(u32),
+}
+
+/// Dispatches in order.
+#[derive(Default)]
+pub(crate) struct CommandList {
+    pub commands: Vec<Command>,
+    pub immediates: Vec<u8>,
+}
+
+/// A copy to the start of a readback buffer, after a submission's dispatches.
+pub(crate) struct Download<'a> {
+    pub from: Slice<'a>,
+    pub to: &'a Handle,
+    /// Whether to zero the source afterwards.
+    pub clear: bool,
+}
+
+pub(crate) trait Backend: Shared {
+    fn create_buffer(&self, size: u64, usage: Usage) -> Result<Handle>;
+
+    fn same_buffer(&self, a: &Handle, b: &Handle) -> bool;
+
+    /// Takes effect before the next submission, and so overtakes whatever isn't submitted yet.
+    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8]) -> Result<()>;
+
+    fn create_pipeline(&self, label: &str, kernel: &Kernel, caps: &crate::gpu::caps::Caps) -> Result<Handle>;
+
+    /// `entries` are by binding number.
+    fn create_bind_group(&self, pipeline: &Handle, entries: &[(u32, Slice<'_>)]) -> Result<Handle>;
+
+    /// Submits one compute pass and then the downloads. It waits if the GPU is far behind.
+    fn submit(&self, list: &CommandList, downloads: &[Download<'_>]) -> Result<()>;
+
+    /// Submits a pass for each command in `range`, and puts the ticks at both ends of each in `to`.
+    /// Gives the nanoseconds in a tick.
+    fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32>;
+
+    /// Starts to map a readback buffer. `done` learns whether that worked.
+    fn map(&self, buffer: &Handle, size: u64, done: Box<dyn FnOnce(bool) + Send>);
+
+    /// Shows a mapped buffer to `read`, and unmaps it.
+    fn read_mapped(&self, buffer: &Handle, size: u64, read: &mut dyn FnMut(&[u8])) -> Result<()>;
+
+    /// Runs the callbacks of finished work, after waiting for all of it if `wait`.
+    fn poll(&self, wait: bool) -> Result<()>;
+}
+
+/// A device of opkiln's own, on the newest enabled wgpu.
+pub(crate) async fn request(baseline: bool) -> Result<crate::Gpu> {
+    #[cfg(not(feature = "wgpu31"))]
+    use wgpu30 as newest;
+    #[cfg(feature = "wgpu31")]
+    use wgpu31 as newest;
+    newest::setup::request(baseline).await
+}

@@ -1,0 +1,105 @@
+//! Small things that generated code calls.
+
+use std::fmt;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::error::error;
+use crate::eval::{Eval, Floats, Ints, MAX_LIST, Scalar, whole};
+use crate::tensor::RawTensor;
+use crate::{DType, Error, ErrorKind, MAX_RANK, Result, Storable, Tensor};
+
+/// The most workgroups along an axis that every device allows. Shaders unfold a grid by it.
+const GRID_WIDTH: i64 = 65535;
+/// The most outputs, scratch tensors or repeats of a pass in one call.
+const MAX_COUNT: i64 = 1 << 16;
+
+/// A list in a builder.
+pub type Stored<T> = SmallVec<[T; MAX_LIST]>;
+
+#[inline]
+pub fn raw<T: Storable>(tensor: &Tensor<T>) -> &RawTensor {
+    tensor.raw()
+}
+
+pub fn raws<'a, T: Storable>(tensors: &[&'a Tensor<T>]) -> SmallVec<[&'a RawTensor; 16]> {
+    tensors.iter().map(|tensor| tensor.raw()).collect()
+}
+
+pub fn invalid(message: fmt::Arguments<'_>) -> Error {
+    Error::new(ErrorKind::Invalid, message)
+}
+
+pub fn unsupported(message: fmt::Arguments<'_>) -> Error {
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+pub fn unsupported_dtypes() -> Error {
+    error!(Unsupported, "the op doesn't take these dtypes")
+}
+
+pub fn check_scalar(name: &str, scalar: Option<Scalar>, dtype: DType) -> Result<()> {
+    match scalar {
+        Some(scalar) if scalar.dtype != dtype => {
+            Err(error!(Invalid, "{name} is {}, and must be {dtype} here", scalar.dtype))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `count` workgroups, as a grid of two dimensions.
+pub fn fold(count: i64) -> [i64; 3] {
+    [count.min(GRID_WIDTH), count.saturating_add(GRID_WIDTH - 1) / GRID_WIDTH, 1]
+}
+
+pub fn counter(count: i64) -> Result<Range<i64>> {
+    if count > MAX_COUNT {
+        return Err(error!(Unsupported, "the call has {count} parts, and the limit is {MAX_COUNT}"));
+    }
+    Ok(0..count)
+}
+
+pub(super) fn extents(name: &str, shape: &[i64]) -> Result<SmallVec<[usize; MAX_RANK]>> {
+    let extent =
+        |dim: &i64| usize::try_from(*dim).map_err(|_| error!(Invalid, "{name} would have the shape {shape:?}"));
+    shape.iter().map(extent).collect()
+}
+
+#[inline]
+pub fn float(value: i64) -> f64 {
+    value as f64
+}
+
+pub fn widen(values: &[f32]) -> Eval<Floats> {
+    Floats::collect(values.iter().map(|value| f64::from(*value)))
+}
+
+pub fn floats(values: &[i64]) -> Eval<Floats> {
+    Floats::collect(values.iter().map(|value| *value as f64))
+}
+
+pub fn wholes(values: &[f64]) -> Eval<Ints> {
+    Ints::try_collect(values.iter().map(|value| whole(*value)))
+}
+
+/// A string in a message.
+pub struct Text(pub &'static str);
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// A value in a message, which may have failed.
+pub struct Shown<T>(pub Eval<T>);
+
+impl<T: fmt::Debug> fmt::Debug for Shown<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Ok(value) => value.fmt(f),
+            Err(fault) => write!(f, "unknown ({fault})"),
+        }
+    }
+}

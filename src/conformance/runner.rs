@@ -1,0 +1,267 @@
+//! Running cases on a device.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::{Array, Attribute, Case, Number, Outcome, POISON, Report};
+use crate::backend::Slice;
+use crate::dynamic::{AnyTensor, Args, Op, Port, Value, position};
+use crate::error::error;
+use crate::eval::Scalar;
+use crate::tensor::RawTensor;
+use crate::{DType, Gpu, Result};
+
+type Reference = dyn Fn(&Case) -> Option<Vec<Array>> + Send + Sync;
+
+/// Runs cases of some ops on one device.
+pub struct Runner {
+    gpu: Gpu,
+    ops: Vec<&'static Op>,
+    reference: Box<Reference>,
+    samples: Option<usize>,
+}
+
+impl Runner {
+    /// A runner for `ops`. From now on `gpu` poisons each output before its kernel runs, which is slow.
+    pub fn new(gpu: Gpu, ops: &[&'static Op]) -> Self {
+        gpu.start_poisoning();
+        Self::sampling(gpu, ops, usize::MAX)
+    }
+
+    /// A runner for large cases, as in a benchmark: it poisons nothing, and compares `samples` elements of each output.
+    pub fn sampling(gpu: Gpu, ops: &[&'static Op], samples: usize) -> Self {
+        Self {
+            gpu,
+            ops: ops.to_vec(),
+            reference: Box::new(|_| None),
+            samples: Some(samples).filter(|n| *n < usize::MAX),
+        }
+    }
+
+    /// Sets what computes the outputs that a case has no data for.
+    ///
+    /// It gets the case with opkiln's names for the op and its ports, and gives every output in the op's order.
+    #[must_use]
+    pub fn reference(self, reference: impl Fn(&Case) -> Option<Vec<Array>> + Send + Sync + 'static) -> Self {
+        Self { reference: Box::new(reference), ..self }
+    }
+
+    /// The device.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// The op of this name, if the runner has it.
+    pub fn op(&self, name: &str) -> Option<&'static Op> {
+        self.ops.iter().copied().find(|op| op.answers_to(name))
+    }
+
+    /// Runs a case file, or every one below a folder. A file that can't be read counts as a failed case.
+    pub fn run_path(&self, path: impl AsRef<Path>) -> Result<Report> {
+        let mut report = Report::default();
+        for file in case_files(path.as_ref(), 0)? {
+            match Case::read_file(&file) {
+                Ok(cases) => {
+                    report.cases.extend(cases.iter().map(|case| (case.op.clone(), case.name.clone(), self.run(case))))
+                }
+                Err(error) => {
+                    report.cases.push(("unreadable".into(), "file".into(), Outcome::Failed(error.to_string())))
+                }
+            }
+        }
+        Ok(report)
+    }
+
+    /// Runs one case.
+    pub fn run(&self, case: &Case) -> Outcome {
+        let Some(op) = self.op(&case.op) else {
+            return Outcome::Skipped(format!("{} isn't among the ops that were built", case.op));
+        };
+        match self.upload(case) {
+            Ok(args) => self.judge(op, case, &args),
+            Err(error) => Outcome::Failed(error.to_string()),
+        }
+    }
+
+    /// A case's arguments, with its tensors on the device.
+    pub fn upload(&self, case: &Case) -> Result<Args> {
+        let op = self.require(case)?;
+        let mut args = Args::new();
+        for (name, array) in &case.inputs {
+            args = match position(op.inputs(), name).map(|port| &op.inputs()[port]) {
+                Some(port) if port.is_host() => args.input(name, host_value(array)),
+                port => args.input(name, self.tensor(array, port.is_some_and(Port::is_packed))?),
+            };
+        }
+        for (name, attribute) in &case.attrs {
+            let value = match attribute {
+                Attribute::Number(number) => numbers([*number].into_iter()),
+                Attribute::List(list) => numbers(list.iter().copied()),
+                Attribute::Text(text) => text.as_str().into(),
+                Attribute::Tensor(array) => host_value(array),
+            };
+            args = args.attribute(name, value);
+        }
+        Ok(case.outputs.iter().fold(args, |args, (name, _)| args.output(name)))
+    }
+
+    /// A case's outputs, unjudged, in the op's order.
+    pub fn outputs(&self, case: &Case) -> Result<Vec<Array>> {
+        let op = self.require(case)?;
+        let outputs = op.call(&self.gpu, &self.upload(case).map_err(|error| error.in_op(op.name(), ""))?)?;
+        outputs.0.iter().map(|(_, tensor)| Ok(download(tensor)?.0)).collect()
+    }
+
+    /// Runs `op` on arguments from [`upload`](Self::upload), and compares its outputs with the case's.
+    pub fn judge(&self, op: &Op, case: &Case, args: &Args) -> Outcome {
+        self.try_judge(op, case, args).unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+    }
+
+    fn try_judge(&self, op: &Op, case: &Case, args: &Args) -> Result<Outcome> {
+        if case.outputs.is_empty() {
+            return Ok(Outcome::Skipped("the case lists no output".into()));
+        }
+        let variant = self.gpu.explain(|| op.call(&self.gpu, args))?.first().map(crate::Step::variant);
+        let outputs = op.call(&self.gpu, args)?.0;
+        let needs_reference = case.outputs.iter().any(|(_, expected)| expected.values.is_none());
+        let reference = if needs_reference { (self.reference)(&with_own_names(case, op)) } else { None };
+        for (i, port) in op.outputs().iter().enumerate() {
+            let expected: Vec<_> =
+                case.outputs.iter().filter(|(name, _)| position(op.outputs(), name) == Some(i)).collect();
+            let tensors: Vec<_> = outputs.iter().filter(|(own, _)| *own == i).collect();
+            let count = match (&expected[..], &reference) {
+                ([], _) => continue,
+                // One entry with no data stands for all of a variadic port.
+                ([(_, only)], Some(reference)) if port.is_variadic() && only.values.is_none() => {
+                    reference.len().saturating_sub(i)
+                }
+                _ => expected.len(),
+            };
+            if tensors.len() != count {
+                return Ok(Outcome::Failed(format!("{} has {} tensors, expected {count}", port.name(), tensors.len())));
+            }
+            for (item, ((_, tensor), (_, expected))) in tensors.into_iter().zip(expected.iter().cycle()).enumerate() {
+                let Some(want) = expected.values.as_ref().or_else(|| reference.as_ref()?.get(i + item)) else {
+                    return Ok(Outcome::Skipped(format!(
+                        "{} has no data, and there is no reference for it",
+                        port.name()
+                    )));
+                };
+                let (got, intact) = download(tensor)?;
+                let compared = expected.compare(&got, want, &mut self.indices(got.len()));
+                // A view has its input's bytes after it.
+                if let Err(why) = compared.and(if variant.is_some() { intact } else { Ok(()) }) {
+                    return Ok(Outcome::Failed(format!(
+                        "{}, on {}: {why}",
+                        port.name(),
+                        variant.unwrap_or("no kernel")
+                    )));
+                }
+            }
+        }
+        Ok(Outcome::Passed { variant })
+    }
+
+    /// All indices, or else those at both ends and a seeded choice from between.
+    fn indices(&self, len: usize) -> Box<dyn Iterator<Item = usize>> {
+        let Some(samples) = self.samples.filter(|samples| *samples < len) else { return Box::new(0..len) };
+        let between = Array::uniform(DType::U64, &[samples], 1, 0, len - 1);
+        Box::new(
+            (0..samples / 16)
+                .chain(len - samples / 16..len)
+                .chain((0..samples).map(move |i| between.at(i).int() as usize)),
+        )
+    }
+
+    fn require(&self, case: &Case) -> Result<&'static Op> {
+        self.op(&case.op).ok_or_else(|| error!(Unsupported, "{} isn't among the ops that were built", case.op))
+    }
+
+    fn tensor(&self, array: &Array, packed: bool) -> Result<AnyTensor> {
+        let dtype = if packed && array.dtype() == DType::U8 { DType::PackedU8 } else { array.dtype() };
+        let width = dtype.stored_bytes();
+        RawTensor::check_fits(&self.gpu, dtype, array.shape())?;
+        let fill = |first: usize, bytes: &mut [u8]| {
+            for (slot, i) in bytes.chunks_mut(width).zip(first..) {
+                slot.copy_from_slice(&array.at(i).to_scalar(dtype).bits.to_le_bytes()[..width]);
+            }
+        };
+        let mut bytes = vec![0; array.len() * width];
+        let share = array.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1 << 20);
+        std::thread::scope(|scope| {
+            let mut parts = bytes.chunks_mut(share * width).enumerate();
+            let own = parts.next();
+            parts.for_each(|(part, bytes)| drop(scope.spawn(move || fill(part * share, bytes))));
+            own.into_iter().for_each(|(_, bytes)| fill(0, bytes));
+        });
+        RawTensor::from_bytes(&self.gpu, dtype, array.shape(), &bytes).map(AnyTensor)
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner").field("gpu", &self.gpu).finish_non_exhaustive()
+    }
+}
+
+/// A tensor's values, and whether a kernel left its bytes well formed and the poison after them alone.
+fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String>)> {
+    let (gpu, range) = (tensor.gpu(), tensor.with_slack());
+    let source = Slice { buffer: &range.block.buffer, offset: range.offset, size: range.size };
+    let bytes = pollster::block_on(gpu.download(Some(source), true, <[u8]>::to_vec))?;
+    let (width, end) = (tensor.dtype().stored_bytes(), tensor.bytes() as usize);
+    let dtype = if tensor.dtype() == DType::PackedU8 { DType::U8 } else { tensor.dtype() };
+    let overrun = (end..bytes.len()).find(|at| gpu.poisons() && bytes[*at] != POISON.to_le_bytes()[at % 4]);
+    let slot = move |i: usize| {
+        let mut bits = [0; 8];
+        bits[..width].copy_from_slice(&bytes[i * width..][..width]);
+        Number::from_scalar(Scalar { dtype, bits: u64::from_le_bytes(bits) })
+    };
+    let is_narrow = !dtype.is_float() && dtype.bits() < 32;
+    let unwrapped = (0..if is_narrow { tensor.len() } else { 0 }).find(|i| slot(*i) != slot(*i).to(dtype));
+    let intact = match (overrun, unwrapped) {
+        (Some(at), _) => Err(format!("byte {} past the end was written", at - end)),
+        (_, Some(i)) => Err(format!("at {i} the slot holds {}, which is no {dtype}", slot(i))),
+        _ => Ok(()),
+    };
+    Ok((Array::from_fn(dtype, tensor.shape(), slot), intact))
+}
+
+fn numbers(numbers: impl Iterator<Item = Number>) -> Value {
+    let numbers: Vec<_> = numbers.collect();
+    let int = |number: &Number| if let Number::Int(int) = number { i64::try_from(*int).ok() } else { None };
+    let ints: Option<Vec<i64>> = numbers.iter().map(int).collect();
+    ints.map_or_else(|| numbers.iter().map(|number| number.float() as f32).collect::<Vec<_>>().into(), Value::from)
+}
+
+fn host_value(array: &Array) -> Value {
+    match array.len() {
+        1 => Value(crate::dynamic::Kind::Element(array.at(0).to_scalar(array.dtype()))),
+        _ => numbers(array.iter()),
+    }
+}
+
+fn with_own_names(case: &Case, op: &Op) -> Case {
+    let mut case = case.clone();
+    // A copy of an op with other tunables has them after its name.
+    case.op = op.name().split('[').next().unwrap_or_default().to_owned();
+    for (name, _) in &mut case.inputs {
+        *name = position(op.inputs(), name).map_or(name.as_str(), |port| op.inputs()[port].name()).to_owned();
+    }
+    case
+}
+
+/// In a folder, every JSON file is taken for cases, except manifests and benchmarks.
+fn case_files(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        let is_other = |name: &std::ffi::OsStr| name == "manifest.json" || name == "bench.json";
+        let is_cases =
+            path.extension().is_some_and(|extension| extension == "json") && !path.file_name().is_some_and(is_other);
+        return Ok(Vec::from_iter((depth == 0 || is_cases).then(|| path.to_owned())));
+    }
+    let entries =
+        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut children = entries.map_err(|why| error!(Invalid, "{}: {why}", path.display()))?;
+    children.sort();
+    Ok(children.iter().map(|child| case_files(child, depth + 1)).collect::<Result<Vec<_>>>()?.concat())
+}

@@ -1,0 +1,153 @@
+//! Tensors whose dtype is a value, and calls by op name: for inference engines.
+//!
+//! ```
+//! use opkiln::dynamic::{self, AnyTensor, Args};
+//! use opkiln::{Gpu, Tensor};
+//!
+//! let gpu = Gpu::new()?;
+//! let x = AnyTensor::from(Tensor::from_slice(&gpu, &[1u8, 3], [2])?);
+//! let args = Args::new().input("X", &x).input("Y", &x).attribute("direction", "LEFT");
+//! let outputs = dynamic::op("BitShift")?.run(&gpu, &args)?;
+//! assert_eq!(outputs[0].typed::<u8>()?.to_vec()?, [2, 24]);
+//! # Ok::<(), opkiln::Error>(())
+//! ```
+//!
+//! Calling by name links every enabled op.
+
+mod args;
+pub(crate) mod lookup;
+mod tensor;
+
+use std::fmt;
+
+#[cfg(feature = "conformance")]
+pub(crate) use args::Kind;
+pub use args::{Args, Value};
+pub use tensor::AnyTensor;
+
+pub use crate::call::Port;
+use crate::call::{OpInfo, Outputs, TypeRef};
+use crate::error::error;
+use crate::gpu::caps::Caps;
+use crate::tensor::RawTensor;
+use crate::{DType, Gpu, Result};
+use lookup::Lookup;
+
+type Run = fn(&Gpu, &Lookup<'_>, &[&[&RawTensor]]) -> Result<Outputs>;
+type Variant = (&'static str, fn(&Caps) -> bool);
+
+/// An op that can be called by name.
+pub struct Op {
+    #[doc(hidden)]
+    pub info: &'static OpInfo,
+    #[doc(hidden)]
+    pub domain: &'static str,
+    /// Each with the type variable that it binds.
+    #[doc(hidden)]
+    pub attributes: &'static [(&'static str, TypeRef)],
+    #[doc(hidden)]
+    pub type_defaults: &'static [TypeRef],
+    #[doc(hidden)]
+    pub variants: &'static [Variant],
+    #[doc(hidden)]
+    pub run: Run,
+}
+
+/// Every op of the enabled sets.
+pub fn ops() -> &'static [&'static Op] {
+    crate::ops::DYNAMIC
+}
+
+/// The op with this name, such as `Add`, `ai.onnx.Add` or `com.microsoft.MatMulNBits`.
+pub fn op(name: &str) -> Result<&'static Op> {
+    let found = ops().iter().copied().find(|op| op.answers_to(name));
+    found.ok_or_else(|| error!(Unsupported, "there is no op {name} in the enabled sets"))
+}
+
+impl Op {
+    /// The name, without the domain.
+    pub fn name(&self) -> &'static str {
+        self.info.name
+    }
+
+    /// The domain, such as `ai.onnx`.
+    pub fn domain(&self) -> &'static str {
+        self.domain
+    }
+
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        name.strip_prefix(self.domain).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name) == self.name()
+    }
+
+    /// The inputs, in ONNX's order.
+    pub fn inputs(&self) -> &'static [Port] {
+        self.info.inputs
+    }
+
+    /// The outputs, in ONNX's order.
+    pub fn outputs(&self) -> &'static [Port] {
+        self.info.outputs
+    }
+
+    /// The variants whose requirements `gpu` meets.
+    pub fn variants(&self, gpu: &Gpu) -> Vec<&'static str> {
+        self.variants.iter().filter(|(_, runs)| runs(gpu.caps())).map(|(id, _)| *id).collect()
+    }
+
+    /// Runs the op. It gives the required outputs and the ones that `args` ask for, in the order of the ports.
+    pub fn run(&self, gpu: &Gpu, args: &Args) -> Result<Vec<AnyTensor>> {
+        Ok(self.call(gpu, args)?.0.into_iter().map(|(_, tensor)| AnyTensor(tensor)).collect())
+    }
+
+    pub(crate) fn call(&self, gpu: &Gpu, args: &Args) -> Result<Outputs> {
+        let call = || {
+            let lookup = Lookup::new(self, args)?;
+            let targets = lookup.targets()?;
+            (self.run)(gpu, &lookup, &targets.iter().map(Vec::as_slice).collect::<Vec<_>>())
+        };
+        call().map_err(|error| error.in_op(self.name(), ""))
+    }
+}
+
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.domain, self.name())
+    }
+}
+
+impl Port {
+    /// opkiln's name for it.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// ONNX's name for it.
+    pub fn onnx_name(&self) -> &'static str {
+        self.onnx
+    }
+
+    /// Whether a call can leave it out.
+    pub fn is_optional(&self) -> bool {
+        self.optional
+    }
+
+    /// Whether it holds a list of tensors.
+    pub fn is_variadic(&self) -> bool {
+        self.variadic
+    }
+
+    /// Whether it takes a [`Value`] on the host, and no tensor.
+    pub fn is_host(&self) -> bool {
+        self.host
+    }
+
+    /// Whether it takes bytes that are [packed](crate::Packed).
+    pub fn is_packed(&self) -> bool {
+        self.dtype == TypeRef::Fixed(DType::PackedU8)
+    }
+}
+
+/// The port that a name means. opkiln's names win over ONNX's.
+pub(crate) fn position(ports: &[Port], name: &str) -> Option<usize> {
+    ports.iter().position(|port| port.name == name).or_else(|| ports.iter().position(|port| port.onnx == name))
+}

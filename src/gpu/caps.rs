@@ -1,0 +1,62 @@
+//! What a device can do. Manifests read these fields as `device.*`.
+
+#[derive(Clone, Debug)]
+pub struct Caps {
+    pub f16: bool,
+    pub subgroups: bool,
+    pub matrices: bool,
+    pub subgroup_min_size: i64,
+    pub subgroup_max_size: i64,
+    pub max_buffer_size: i64,
+    pub max_binding_size: i64,
+    pub max_uniform_size: i64,
+    pub max_storage_buffers: i64,
+    pub storage_alignment: i64,
+    pub max_workgroup_bytes: i64,
+    pub max_invocations: i64,
+    pub max_workgroup_x: i64,
+    pub max_workgroup_y: i64,
+    pub max_workgroup_z: i64,
+    pub max_workgroups: i64,
+    pub is_software: bool,
+    pub vendor: Vendor,
+    /// M, N and K; whether the operands are f16; whether the sums are.
+    pub(crate) matrix_configs: Vec<([i64; 3], bool, bool)>,
+    pub(crate) uniform_alignment: usize,
+    /// Zero without immediates.
+    pub(crate) max_immediate_size: u32,
+    pub(crate) is_browser: bool,
+    pub(crate) name: String,
+}
+
+impl Caps {
+    /// Whether the device has cooperative matrices of these sizes and types.
+    pub fn multiplies(&self, sizes: [i64; 3], from_f16: bool, to_f16: bool) -> bool {
+        self.matrix_configs.contains(&(sizes, from_f16, to_f16))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    Nvidia,
+    Amd,
+    Intel,
+    Apple,
+    Arm,
+    Qualcomm,
+    Other,
+}
+
+impl Vendor {
+    pub(crate) fn from_pci_id(id: u32) -> Self {
+        match id {
+            0x10de => Self::Nvidia,
+            0x1002 => Self::Amd,
+            0x8086 => Self::Intel,
+            0x106b => Self::Apple,
+            0x13b5 => Self::Arm,
+            0x5143 => Self::Qualcomm,
+            _ => Self::Other,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! A device, with its memory, its pipelines and the work that is waiting for it.
+//!
+//! A [`Lease`] locks the pool when it drops, so none
+//! may drop while the pool is locked.
+
+mod batch;
+#[allow(missing_docs, reason = "public only for generated code")]
+pub(crate) mod caps;
+mod pool;
+pub(crate) mod readback;
+pub(crate) mod work;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+
+pub use pool::MemoryStats;
+pub(crate) use pool::{Block, Lease};
+
+use crate::Result;
+use crate::backend::{self, Backend, Handle, Usage};
+use crate::kernel::Kernel;
+use caps::Caps;
+
+/// A GPU, and the queue of work for it. Clones share both, and may be used from any thread.
+///
+/// Ops append to a batch, which is submitted on a read, on [`flush`](Self::flush), or once it holds enough
+/// work. To use a device that you already have, see the modules `wgpu31` and `wgpu30`.
+#[derive(Clone)]
+pub struct Gpu(Arc<Inner>);
+
+struct Inner {
+    backend: Box<dyn Backend>,
+    caps: Caps,
+    /// By the kernels' slots.
+    pipelines: RwLock<Vec<Option<Handle>>>,
+    batch: Mutex<batch::Batch>,
+    /// The uniform buffer of the batch's params.
+    ring: Handle,
+    pool: Mutex<pool::Pool>,
+    faults: readback::Faults,
+    /// What is bound in the place of an absent or empty tensor: for reading, and for writing.
+    placeholders: [Arc<Block>; 2],
+    #[cfg(feature = "conformance")]
+    poisons: std::sync::atomic::AtomicBool,
+}
+
+/// A panic elsewhere leaves nothing half done that matters here.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Gpu {
+    /// Opens the most powerful adapter, with every feature and limit that helps.
+    ///
+    /// wgpu's variables `WGPU_BACKEND` and `WGPU_POWER_PREF` steer the choice.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn new() -> Result<Self> {
+        pollster::block_on(Self::request())
+    }
+
+    /// As [`new`](Self::new), without blocking. This is the way in a browser.
+    pub async fn request() -> Result<Self> {
+        backend::request(false).await
+    }
+
+    /// Opens the adapter with WebGPU's default limits and no feature but f16, to test what any browser would run.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn baseline() -> Result<Self> {
+        pollster::block_on(backend::request(true))
+    }
+
+    pub(crate) fn on(backend: Box<dyn Backend>, caps: Caps) -> Result<Self> {
+        let placeholder =
+            || Ok::<_, crate::Error>(Block::foreign(backend.create_buffer(work::PLACEHOLDER_BYTES, Usage::Storage)?));
+        let ring = backend.create_buffer(batch::UNIFORM_BYTES as u64, Usage::Uniform)?;
+        Ok(Self(Arc::new(Inner {
+            placeholders: [placeholder()?, placeholder()?],
+            batch: Mutex::new(batch::Batch::new(ring.clone())),
+            ring,
+            faults: readback::Faults::new(&*backend)?,
+            pipelines: RwLock::default(),
+            pool: Mutex::default(),
+            #[cfg(feature = "conformance")]
+            poisons: false.into(),
+            backend,
+            caps,
+        })))
+    }
+
+    /// The adapter's name.
+    pub fn name(&self) -> &str {
+        &self.0.caps.name
+    }
+
+    /// Whether tensors of [`f16`](struct@crate::f16) work here.
+    pub fn supports_f16(&self) -> bool {
+        self.0.caps.f16
+    }
+
+    /// The most bytes that one tensor can take.
+    pub fn max_tensor_bytes(&self) -> u64 {
+        self.0.caps.max_binding_size as u64
+    }
+
+    /// How many pipelines have been compiled. New shapes add none, unless they take a new variant.
+    pub fn pipeline_count(&self) -> usize {
+        self.0.pipelines.read().unwrap_or_else(PoisonError::into_inner).iter().flatten().count()
+    }
+
+    pub(crate) fn caps(&self) -> &Caps {
+        &self.0.caps
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    /// Compiles on first use, outside every lock, so that other threads go on.
+    pub(crate) fn pipeline(&self, kernel: &Kernel, label: &work::Label) -> Result<Handle> {
+        let slot = kernel.slot();
+        if let Some(Some(pipeline)) = self.0.pipelines.read().unwrap_or_else(PoisonError::into_inner).get(slot) {
+            return Ok(pipeline.clone());
+        }
+        let pipeline = self.backend().create_pipeline(&label.to_string(), kernel, self.caps())?;
+        let mut pipelines = self.0.pipelines.write().unwrap_or_else(PoisonError::into_inner);
+        let len = pipelines.len().max(slot + 1);
+        pipelines.resize(len, None);
+        Ok(pipelines[slot].get_or_insert(pipeline).clone())
+    }
+}
+
+/// Two are equal when one is a clone of the other, and so their tensors can be mixed.
+impl PartialEq for Gpu {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Gpu {}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Gpu").field(&self.name()).finish()
+    }
+}
+
+/// The case runner fills fresh outputs and scratch with a pattern, to show what a kernel didn't write.
+#[cfg(feature = "conformance")]
+impl Gpu {
+    pub(crate) fn start_poisoning(&self) {
+        self.0.poisons.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    pub(crate) fn poisons(&self) -> bool {
+        self.0.poisons.load(std::sync::atomic::Ordering::Relaxed)
+    }
+}

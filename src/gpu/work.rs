@@ -1,0 +1,192 @@
+//! The dispatches of one call, before they are bound: on the stack, so that a call that fails leaves no trace.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Block, Gpu};
+use crate::Result;
+use crate::backend::{Command, CommandList, Handle, Params, Slice};
+use crate::kernel::{Access, Kernel};
+
+/// Each binding has a range of its own in a placeholder, as browsers refuse writable ranges that overlap.
+const PLACEHOLDER_STEP: u64 = 1024;
+pub(super) const PLACEHOLDER_BYTES: u64 = 64 * PLACEHOLDER_STEP;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Label {
+    pub op: &'static str,
+    pub variant: &'static str,
+    pub pass: &'static str,
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.op, self.variant, self.pass)
+    }
+}
+
+/// A range of a block that a kernel binds.
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub block: Arc<Block>,
+    pub offset: u64,
+    pub size: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pub kernel: &'static Kernel,
+    pub label: Label,
+    pub grid: [u32; 3],
+    /// Ranges of the [`Work`]'s lists.
+    pub bound: Range<usize>,
+    pub params: Range<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Work {
+    pub launches: SmallVec<[Launch; 16]>,
+    /// `None` until [`Work::launch`] puts a placeholder there.
+    bound: SmallVec<[Option<Bound>; 64]>,
+    params: SmallVec<[u8; 2048]>,
+}
+
+impl Work {
+    /// Where the next launch's bindings and params start.
+    fn open(&self) -> (usize, usize) {
+        self.launches.last().map_or((0, 0), |last| (last.bound.end, last.params.end))
+    }
+
+    pub fn bind(&mut self, bound: Option<Bound>) {
+        self.bound.push(bound);
+    }
+
+    /// Sets bytes of the next launch's params. Offsets only grow.
+    pub fn param(&mut self, offset: usize, bytes: &[u8]) {
+        self.params.resize(self.open().1 + offset, 0);
+        self.params.extend_from_slice(bytes);
+    }
+
+    /// Ends a launch, with the bindings and params given since the last.
+    pub fn launch(&mut self, gpu: &Gpu, kernel: &'static Kernel, label: Label, grid: [u32; 3]) {
+        if grid.contains(&0) {
+            return self.abandon();
+        }
+        let (first_bound, first_param) = self.open();
+        for ((number, least, writes), bound) in storage_bindings(kernel).zip(&mut self.bound[first_bound..]) {
+            if bound.as_ref().is_none_or(|bound| bound.size < least.max(1)) {
+                let block = gpu.0.placeholders[usize::from(writes)].clone();
+                *bound = Some(Bound { block, offset: u64::from(number) * PLACEHOLDER_STEP, size: PLACEHOLDER_STEP });
+            }
+        }
+        self.params.resize(first_param + kernel.params_binding().map_or(0, |(_, size)| size as usize), 0);
+        let (bound, params) = (first_bound..self.bound.len(), first_param..self.params.len());
+        self.launches.push(Launch { kernel, label, grid, bound, params });
+    }
+
+    /// Whether the last launch writes a buffer that it binds again. wgpu would refuse the whole batch for that.
+    pub fn last_launch_aliases(&self, gpu: &Gpu) -> bool {
+        let Some(launch) = self.launches.last() else { return false };
+        let bindings = || storage_bindings(launch.kernel).zip(self.bound(launch));
+        bindings().filter(|((.., writes), _)| *writes).any(|((number, ..), written)| {
+            let mut others = bindings()
+                .filter(|((other, ..), bound)| *other != number && bound.block.is_buffer_of(&written.block, gpu));
+            others.any(|((.., writes), bound)| !writes || bound.offset == written.offset)
+        })
+    }
+
+    /// Drops the bindings and params given since the last launch.
+    pub fn abandon(&mut self) {
+        let (bound, params) = self.open();
+        self.bound.truncate(bound);
+        self.params.truncate(params);
+    }
+
+    pub fn clear(&mut self) {
+        self.launches.clear();
+        self.abandon();
+    }
+
+    pub fn bound(&self, launch: &Launch) -> impl Iterator<Item = &Bound> + Clone {
+        self.bound[launch.bound.clone()].iter().flatten()
+    }
+
+    /// Adds the launches of `other`.
+    pub fn append(&mut self, other: &Self) {
+        let (bound, params) = self.open();
+        let shift = |range: &Range<usize>, by: usize| range.start + by..range.end + by;
+        let moved = |launch: &Launch| Launch {
+            bound: shift(&launch.bound, bound),
+            params: shift(&launch.params, params),
+            ..*launch
+        };
+        self.launches.extend(other.launches.iter().map(moved));
+        self.bound.extend(other.bound.iter().cloned());
+        self.params.extend_from_slice(&other.params);
+    }
+
+    /// Adds a launch to `list`. Params that can't be immediates are added to `uniforms`, which `bind_group` must bind.
+    pub fn encode(
+        &self,
+        launch: &Launch,
+        gpu: &Gpu,
+        [pipeline, bind_group]: [Handle; 2],
+        list: &mut CommandList,
+        uniforms: &mut Vec<u8>,
+    ) {
+        let bytes = &self.params[launch.params.clone()];
+        let params = if bytes.is_empty() {
+            Params::None
+        } else if launch.kernel.uses_immediates(gpu.caps()) {
+            list.immediates.extend_from_slice(bytes);
+            Params::Immediate(list.immediates.len() - bytes.len()..list.immediates.len())
+        } else {
+            let offset = uniforms.len();
+            uniforms.extend_from_slice(bytes);
+            uniforms.resize(uniforms.len().next_multiple_of(gpu.caps().uniform_alignment), 0);
+            Params::Uniform(offset as u32)
+        };
+        list.commands.push(Command { pipeline, bind_group, params, grid: launch.grid });
+    }
+
+    /// What identifies a launch's bind group.
+    pub fn key(&self, launch: &Launch) -> SmallVec<[u64; 49]> {
+        let ranges = self.bound(launch).flat_map(|bound| [bound.block.id, bound.offset, bound.size]);
+        [launch.kernel.slot() as u64].into_iter().chain(ranges).collect()
+    }
+
+    pub fn create_bind_group(
+        &self,
+        launch: &Launch,
+        gpu: &Gpu,
+        pipeline: &Handle,
+        uniforms: &Handle,
+    ) -> Result<Handle> {
+        let storage = storage_bindings(launch.kernel).zip(self.bound(launch));
+        let storage = storage.map(|((number, ..), bound)| {
+            (number, Slice { buffer: &bound.block.buffer, offset: bound.offset, size: bound.size })
+        });
+        let params = launch.kernel.params_binding().filter(|_| !launch.kernel.uses_immediates(gpu.caps()));
+        let params =
+            params.map(|(number, size)| (number as u32, Slice { buffer: uniforms, offset: 0, size: size.into() }));
+        gpu.backend().create_bind_group(pipeline, &storage.chain(params).collect::<Vec<_>>())
+    }
+
+    /// The room that a launch's params take in a uniform buffer.
+    pub fn uniform_bytes(launch: &Launch, gpu: &Gpu) -> usize {
+        let is_uniform = !launch.kernel.uses_immediates(gpu.caps());
+        if is_uniform { launch.params.len().next_multiple_of(gpu.caps().uniform_alignment) } else { 0 }
+    }
+}
+
+/// The number, the least size, and whether it is written, of each storage binding.
+fn storage_bindings(kernel: &Kernel) -> impl Iterator<Item = (u32, u64, bool)> {
+    kernel.bindings.iter().zip(0..).filter_map(|(access, number)| match *access {
+        Access::Read(least) => Some((number, least.into(), false)),
+        Access::Write(least) => Some((number, least.into(), true)),
+        Access::Params(_) => None,
+    })
+}

@@ -1,0 +1,99 @@
+//! Fills and copies that the runtime itself needs. They are dispatches, so they fit in a compute pass and in a plan.
+
+use super::RawTensor;
+use crate::call::support::fold;
+use crate::error::error;
+use crate::gpu::work::{Bound, Label, Work};
+use crate::kernel::{Access, Kernel};
+use crate::{DType, Gpu, Result, plan};
+
+const WORKGROUP_SIZE: u32 = 256;
+static KERNEL: Kernel = Kernel::new(
+    include_str!("transfer.wgsl"),
+    &[Access::Read(4), Access::Write(4), Access::Params(16)],
+    [WORKGROUP_SIZE, 1, 1],
+    0,
+)
+.params("params: Params;");
+
+/// In the order of the shader's `mode`.
+#[derive(Clone, Copy)]
+enum Mode {
+    Fill,
+    Copy,
+    Pack,
+    Unpack,
+}
+
+struct Transfer {
+    mode: Mode,
+    from: Option<Bound>,
+    to: Bound,
+    /// How much of `to` is written.
+    bytes: u64,
+    constant: u32,
+}
+
+impl Transfer {
+    fn between(mode: Mode, from: &RawTensor, to: &RawTensor) -> Self {
+        Self { mode, from: Some(from.bound()), to: to.bound(), bytes: to.bytes(), constant: 0 }
+    }
+
+    fn add_to(self, work: &mut Work, gpu: &Gpu, op: &'static str) {
+        let words = self.bytes.div_ceil(4) as u32;
+        let last_mask = u32::MAX >> (8 * (self.bytes.wrapping_neg() % 4));
+        work.bind(self.from);
+        work.bind(Some(self.to));
+        work.param(0, bytemuck::cast_slice(&[words, last_mask, self.mode as u32, self.constant]));
+        let label = Label { op, variant: "transfer", pass: ["fill", "copy", "pack", "unpack"][self.mode as usize] };
+        work.launch(gpu, &KERNEL, label, fold(words.div_ceil(WORKGROUP_SIZE).into()).map(|size| size as u32));
+    }
+
+    fn alone(self, gpu: &Gpu) -> Work {
+        let mut work = Work::default();
+        self.add_to(&mut work, gpu, "Tensor");
+        work
+    }
+}
+
+/// Like an upload, this happens now even during a capture.
+pub(crate) fn fill(gpu: &Gpu, to: Bound, constant: u32) -> Result<()> {
+    gpu.enqueue(&Transfer { mode: Mode::Fill, from: None, bytes: to.size, to, constant }.alone(gpu))
+}
+
+/// The two must be in different buffers.
+pub(crate) fn copy(work: &mut Work, op: &'static str, from: &RawTensor, to: &RawTensor) {
+    Transfer::between(Mode::Copy, from, to).add_to(work, from.gpu(), op);
+}
+
+pub(super) fn copy_now(from: &RawTensor, to: &RawTensor) -> Result<()> {
+    from.gpu().enqueue(&Transfer::between(Mode::Copy, from, to).alone(from.gpu()))
+}
+
+/// Has wgpu check that an imported buffer can be bound, so that one of another device fails here and not in a batch.
+pub(super) fn probe(tensor: &RawTensor) -> Result<()> {
+    let gpu = tensor.gpu();
+    let work =
+        Transfer { mode: Mode::Fill, from: None, to: tensor.bound(), bytes: tensor.bytes(), constant: 0 }.alone(gpu);
+    let checked = work.launches.iter().try_for_each(|launch| gpu.bind_group(&work, launch).map(drop));
+    checked.map_err(|cause| error!(Invalid, "the buffer can't be bound on this device: {cause}"))
+}
+
+pub(super) fn unpack(packed: &RawTensor) -> Result<RawTensor> {
+    let slots = RawTensor::intermediate(packed.gpu(), DType::U8, packed.shape())?;
+    plan::commit(packed.gpu(), &Transfer::between(Mode::Unpack, packed, &slots).alone(packed.gpu())).map(|()| slots)
+}
+
+pub(super) fn pack(slots: &RawTensor, packed: &RawTensor) -> Result<()> {
+    let gpu = slots.gpu();
+    if packed.gpu() != gpu || slots.shape() != packed.shape() {
+        return Err(error!(Invalid, "{slots:?} on {gpu:?} can't be packed into {packed:?} on {:?}", packed.gpu()));
+    }
+    if !slots.shares_buffer_with(packed) {
+        return plan::commit(gpu, &Transfer::between(Mode::Pack, slots, packed).alone(gpu));
+    }
+    let scratch = RawTensor::intermediate(gpu, DType::PackedU8, slots.shape())?;
+    let mut work = Transfer::between(Mode::Pack, slots, &scratch).alone(gpu);
+    copy(&mut work, "Tensor", &scratch, packed);
+    plan::commit(gpu, &work)
+}
