@@ -4,7 +4,7 @@
 //! the manifest's names, and attributes that the case leaves out are absent. Outputs are lazy, so
 //! that one element of a large result is cheap. References assume a valid case.
 
-mod activation;
+pub mod activation;
 mod bitwise;
 mod conv;
 mod index;
@@ -12,7 +12,7 @@ mod layout;
 mod linalg;
 mod llm;
 mod logic;
-mod math;
+pub mod math;
 mod norm;
 mod quant;
 mod reduce;
