@@ -1,1 +1,142 @@
-//! The `conv` ops.
+//! Conv.
+
+use std::collections::BTreeSet;
+
+use opkiln::DType::{F16, F32};
+use opkiln::conformance::Array;
+use opkiln::{DType, ErrorKind};
+
+use crate::harness::{FLOATS, Rng, Trial, around};
+use crate::linalg::{exact, whole};
+
+/// A convolution with a bias, in as many groups as the shapes imply.
+fn conv(rng: &mut Rng, dtype: DType, x: &[usize], w: &[usize]) -> Trial {
+    exact("Conv", dtype)
+        .attr("group", x[1].checked_div(w[1]).unwrap_or(1) as i64)
+        .input("x", whole(rng, dtype, x))
+        .input("w", whole(rng, dtype, w))
+        .input("bias", whole(rng, dtype, &w[..1]))
+}
+
+#[test]
+fn any_geometry() {
+    let mut rng = Rng::new(1);
+    for round in 0..150 {
+        let rank = 1 + round % 3;
+        let mut list = |length: usize, low, high| -> Vec<i64> { (0..length).map(|_| rng.between(low, high)).collect() };
+        let (strides, dilations, pads) = (list(rank, 1, 3), list(rank, 1, 2), list(2 * rank, 0, 3));
+        let kernel = rng.shape(rank, 6 - rank);
+        let input: Vec<usize> = kernel.iter().map(|size| 2 * size - 1 + rng.below(5)).collect();
+        let (images, groups, channels) = (1 + rng.below(2), 1 + rng.below(3), 1 + rng.below(4));
+        let x = [&[images, groups * channels], &input[..]].concat();
+        let w = [&[groups * rng.pick(&[1, 2, 5, 9]), channels], &kernel[..]].concat();
+        let dtype = rng.pick(&FLOATS);
+        let trial = conv(&mut rng, dtype, &x, &w).attr("strides", strides).attr("dilations", dilations);
+        match rng.pick(&["NOTSET", "NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"]) {
+            "NOTSET" => trial.attr("pads", pads).check(),
+            mode => trial.attr("auto_pad", mode).check(),
+        };
+    }
+}
+
+#[test]
+fn sizes_around_every_boundary() {
+    let mut rng = Rng::new(2);
+    for size in around(&[4, 16, 32, 64]) {
+        for [channels, filters, length] in [[size, 5, 12], [4, size, 12], [4, 5, size]] {
+            conv(&mut rng, F32, &[3, 2 * channels, length], &[2 * filters, channels, 1]).check();
+            conv(&mut rng, F32, &[2, channels, length], &[filters, channels, 3]).check();
+        }
+    }
+}
+
+#[test]
+fn depthwise_filters() {
+    let mut rng = Rng::new(3);
+    for size in [3, 5, 7] {
+        for (stride, width, variant) in [(1, 12, "depthwise_vec4"), (1, 11, "depthwise"), (2, 12, "depthwise")] {
+            for (dtype, height, multiplier) in [(F32, 17, 1), (F32, 1, 1), (F16, 8, 3)] {
+                let trial = conv(&mut rng, dtype, &[2, 3, height, width], &[3 * multiplier, 1, size, size]);
+                let taken = trial.attr("strides", vec![stride; 2]).attr("auto_pad", "SAME_UPPER").check();
+                assert_eq!(taken, [Some(variant); 2]);
+            }
+        }
+        for pads in [[0, 0, 0, 0], [4, size as i64 / 2, 0, size as i64 / 2], [1, 6, 2, 0]] {
+            conv(&mut rng, F32, &[1, 2, 9, 8], &[2, 1, size, size]).attr("pads", pads.to_vec()).check();
+        }
+    }
+}
+
+#[test]
+fn long_sums_are_split() {
+    let mut rng = Rng::new(4);
+    for dtype in FLOATS {
+        conv(&mut rng, dtype, &[2, 202, 5, 3], &[14, 101, 3, 3]).attr("pads", vec![1i64; 4]).check();
+        conv(&mut rng, dtype, &[2, 1000, 2, 4], &[7, 1000, 1, 1]).check();
+        conv(&mut rng, dtype, &[1, 1, 2100], &[1, 1, 2050]).check();
+    }
+}
+
+#[test]
+fn every_tile_with_ragged_edges() {
+    let mut rng = Rng::new(5);
+    let mut taken = BTreeSet::new();
+    let shapes: [(DType, &[usize], &[usize]); 4] = [
+        (F32, &[3, 3, 76, 76], &[125, 3, 2, 2]),
+        (F16, &[3, 2, 76, 76], &[61, 2, 3, 3]),
+        (F32, &[2, 36, 92, 91], &[61, 36, 1, 1]),
+        (F32, &[1, 9, 21, 21, 22], &[61, 9, 2, 2, 2]),
+    ];
+    for (dtype, x, w) in shapes {
+        taken.extend(conv(&mut rng, dtype, x, w).check().into_iter().flatten());
+    }
+    assert!(["tiles_large", "tiles_medium", "tiles_small"].iter().all(|id| taken.contains(id)), "{taken:?}");
+}
+
+#[test]
+fn empty_operands() {
+    let mut rng = Rng::new(6);
+    conv(&mut rng, F32, &[0, 2, 4], &[3, 2, 2]).check();
+    conv(&mut rng, F32, &[1, 2, 4], &[0, 2, 2]).check();
+    for filters in [1, 5] {
+        conv(&mut rng, F32, &[1, 0, 4], &[filters, 0, 2]).check();
+        conv(&mut rng, F32, &[1, 2, 0], &[filters, 2, 2]).attr("pads", vec![1i64, 2]).check();
+    }
+}
+
+/// Each partial sum is past the largest f16, and the total is zero.
+#[test]
+fn halves_are_summed_in_f32() {
+    for [filters, channels] in [[1, 1], [1, 2], [8, 2]] {
+        let w = Array::from_fn(F16, &[filters, channels, 3, 3], |index| [300.0, 0.0, -300.0][index / 3 % 3]);
+        let x = Array::from_fn(F16, &[1, channels, 4, 4], |_| 250.0);
+        Trial::new("Conv").input("x", x).input("w", w).check();
+    }
+}
+
+#[test]
+fn bad_operands_are_refused() {
+    let mut rng = Rng::new(7);
+    let mut shaped = |x: &[usize], w: &[usize]| Trial::new("Conv").input("x", rng.array(F32, x)).input("w", rng.array(F32, w));
+    let good = shaped(&[1, 4, 5], &[3, 4, 2]);
+    let refused = [
+        (shaped(&[1, 4], &[3, 4]), "rank 2"),
+        (shaped(&[1, 4, 5], &[3, 4, 2, 2]), "rank 4"),
+        (shaped(&[1, 4, 5], &[3, 2, 2]), "4 channels"),
+        (shaped(&[1, 4, 5], &[3, 2, 2]).attr("group", 2), "3 filters"),
+        (shaped(&[1, 4, 5], &[3, 4, 6]), "spans 6"),
+        (shaped(&[1, 4, 5], &[3, 4, 0]), "size 0"),
+        (good.clone().attr("group", 0), "group 0"),
+        (good.clone().attr("kernel_shape", vec![3i64]), "kernel_shape"),
+        (good.clone().attr("strides", vec![0i64]), "stride 0"),
+        (good.clone().attr("dilations", vec![1i64, 1]), "2 dilations"),
+        (good.clone().attr("pads", vec![1i64, -1]), "pad -1"),
+        (good.clone().attr("pads", vec![1i64, 1]).attr("auto_pad", "VALID"), "auto_pad"),
+        (good.clone().input("bias", Array::new(F32, &[2], [0, 0])), "bias"),
+    ];
+    for (trial, text) in refused {
+        trial.fails(ErrorKind::Invalid, text);
+    }
+    shaped(&[1; 6], &[1; 6]).fails(ErrorKind::Unsupported, "4 spatial axes");
+    good.attr("pads", vec![1i64 << 31, 0]).attr("strides", vec![1i64 << 30]).fails(ErrorKind::Unsupported, "2^30");
+}

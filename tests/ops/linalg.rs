@@ -1,1 +1,218 @@
-//! The `linalg` ops.
+//! MatMul and Gemm.
+
+use std::collections::BTreeSet;
+
+use opkiln::DType::{F16, F32, I32, I64, U32, U64};
+use opkiln::conformance::Array;
+use opkiln::{DType, ErrorKind};
+
+use crate::harness::{FLOATS, Rng, Trial, around};
+
+/// Small whole numbers. Their sums are exact in any order, so one wrong term shows.
+pub fn whole(rng: &mut Rng, dtype: DType, shape: &[usize]) -> Array {
+    let values = rng.uniform(I32, shape, -4, 4);
+    Array::from_fn(dtype, shape, move |index| values.at(index))
+}
+
+/// A trial on [`whole`] numbers, which only the last rounding to f16 can change.
+pub fn exact(op: &str, dtype: DType) -> Trial {
+    Trial::new(op).tolerance(0.0, if dtype == F16 { 1e-3 } else { 0.0 })
+}
+
+fn mat_mul(rng: &mut Rng, dtype: DType, a: &[usize], b: &[usize]) -> Trial {
+    exact("MatMul", dtype).input("a", whole(rng, dtype, a)).input("b", whole(rng, dtype, b))
+}
+
+fn gemm(rng: &mut Rng, dtype: DType, [m, n, k]: [usize; 3], [trans_a, trans_b]: [bool; 2]) -> Trial {
+    let c = rng.broadcasting_to(&[m, n]);
+    exact("Gemm", dtype)
+        .attr("transA", trans_a)
+        .attr("transB", trans_b)
+        .attr("alpha", 0.5)
+        .attr("beta", -2.0)
+        .input("a", whole(rng, dtype, &if trans_a { [k, m] } else { [m, k] }))
+        .input("b", whole(rng, dtype, &if trans_b { [n, k] } else { [k, n] }))
+        .input("c", whole(rng, dtype, &c))
+}
+
+#[test]
+fn batches_broadcast_at_any_rank() {
+    let mut rng = Rng::new(1);
+    for round in 0..84 {
+        let batch = rng.shape(round % 7, 2);
+        let (m, n, k) = (rng.pick(&[1, 3, 19]), rng.pick(&[1, 4, 18]), rng.pick(&[1, 4, 7]));
+        let mut operand = |matrix: [usize; 2]| match rng.below(6) {
+            0 => vec![k],
+            _ => [rng.broadcasting_to(&batch), matrix.to_vec()].concat(),
+        };
+        let (a, b) = (operand([m, k]), operand([k, n]));
+        mat_mul(&mut rng, F32, &a, &b).check();
+    }
+}
+
+#[test]
+fn gemm_keeps_leading_axes_and_broadcasts_c() {
+    let mut rng = Rng::new(2);
+    for round in 0..64 {
+        let (mut result, trans_a) = (rng.shape(round % 8, 3), rng.flip());
+        let (n, k) = (rng.pick(&[1, 5, 24]), rng.pick(&[3, 8]));
+        let mut a = [&result[..], &[k]].concat();
+        if trans_a && !result.is_empty() {
+            a.swap(result.len() - 1, result.len());
+        }
+        result.push(n);
+        let (dtype, c) = (rng.pick(&[F32, F32, I32]), rng.broadcasting_to(&result));
+        exact("Gemm", dtype)
+            .attr("transA", trans_a)
+            .input("a", whole(&mut rng, dtype, &a))
+            .input("b", whole(&mut rng, dtype, &[k, n]))
+            .input("c", whole(&mut rng, dtype, &c))
+            .check();
+    }
+}
+
+#[test]
+fn sizes_around_every_boundary() {
+    let mut rng = Rng::new(3);
+    for size in around(&[4, 8, 16, 32, 64, 128]) {
+        for sizes in [[size, 36, 24], [33, size, 24], [33, 40, size], [1, size, 24], [3, 40, size], [size, 1, size]] {
+            let (dtype, transposes) = (rng.pick(&FLOATS), [rng.below(4) == 0, rng.flip()]);
+            gemm(&mut rng, dtype, sizes, transposes).check();
+        }
+    }
+}
+
+#[test]
+fn long_sums_are_split() {
+    let mut rng = Rng::new(4);
+    for sizes in [[1, 1, 70_001], [1, 1, 70_000], [5, 8, 20_000], [2, 64, 3001], [33, 36, 1000], [20, 35, 1531]] {
+        for dtype in FLOATS {
+            for trans_b in [false, true] {
+                gemm(&mut rng, dtype, sizes, [false, trans_b]).check();
+            }
+        }
+    }
+    mat_mul(&mut rng, F32, &[2, 1, 20, 900], &[3, 900, 20]).check();
+}
+
+#[test]
+fn every_tile_with_ragged_edges() {
+    let mut rng = Rng::new(5);
+    let mut taken = BTreeSet::new();
+    let products = [
+        (F32, [1405, 1532, 20], false),
+        (F32, [1407, 1531, 9], true),
+        (F32, [61, 16_892, 36], true),
+        (F16, [63, 16_893, 27], false),
+        (F32, [701, 764, 100], true),
+        (F16, [703, 765, 67], false),
+        (F16, [1405, 1528, 40], true),
+    ];
+    for (dtype, sizes, trans_b) in products {
+        taken.extend(gemm(&mut rng, dtype, sizes, [false, trans_b]).check().into_iter().flatten());
+    }
+    assert!(["tiles_large", "tiles_medium", "tiles_small"].iter().all(|id| taken.contains(id)), "{taken:?}");
+}
+
+/// Too slow for a software device, which has no cooperative matrices anyway.
+#[test]
+fn cooperative_matrices_with_ragged_edges() {
+    let mut rng = Rng::new(6);
+    if gemm(&mut rng, F16, [17, 24, 40], [false; 2]).check()[0] != Some("cooperative_small") {
+        return;
+    }
+    let products = [
+        ([1401, 1528, 72], [false, false], "cooperative_large"),
+        ([1401, 1531, 72], [false, true], "cooperative_large"),
+        ([130, 77, 2056], [false, true], "cooperative_small"),
+        ([513, 517, 1027], [false, false], "cooperative_padded"),
+        ([515, 516, 1025], [true, true], "cooperative_padded"),
+    ];
+    for (sizes, transposes, variant) in products {
+        assert_eq!(gemm(&mut rng, F16, sizes, transposes).check()[0], Some(variant));
+    }
+    assert_eq!(mat_mul(&mut rng, F16, &[2, 1, 67, 72], &[3, 72, 40]).check()[0], Some("cooperative_small"));
+    assert_eq!(mat_mul(&mut rng, F16, &[4, 1, 257, 259], &[4, 259, 261]).check()[0], Some("cooperative_padded"));
+}
+
+#[test]
+fn more_workgroups_than_one_grid_axis_holds() {
+    let mut rng = Rng::new(7);
+    mat_mul(&mut rng, U32, &[65_540, 1], &[1, 64]).check();
+}
+
+#[test]
+fn empty_operands() {
+    let mut rng = Rng::new(8);
+    for dtype in [F32, F16, I64] {
+        for sizes in [[0, 3, 2], [3, 0, 2], [3, 4, 0], [1, 1, 0], [40, 36, 0], [40, 35, 0]] {
+            gemm(&mut rng, dtype, sizes, [false; 2]).check();
+        }
+        mat_mul(&mut rng, dtype, &[0, 2, 3], &[1, 3, 4]).check();
+        mat_mul(&mut rng, dtype, &[0], &[0]).check();
+    }
+}
+
+#[test]
+fn integers_wrap_and_scale_exactly() {
+    let mut rng = Rng::new(9);
+    for dtype in [I32, U32, I64, U64] {
+        let operands = |op, rng: &mut Rng| {
+            Trial::new(op).input("a", rng.array(dtype, &[2, 5, 7])).input("b", rng.array(dtype, &[7, 9]))
+        };
+        operands("MatMul", &mut rng).check();
+        for (alpha, beta) in [(1.0, 1.0), (-3.0, 1000.0), (0.5, 0.0), (0.1, -0.35)] {
+            let c = rng.array(dtype, &[9]);
+            operands("Gemm", &mut rng).input("c", c).attr("alpha", alpha).attr("beta", beta).check();
+        }
+        operands("Gemm", &mut rng).attr("alpha", 1e-30).fails(ErrorKind::Unsupported, "fixed-point");
+    }
+}
+
+/// Each partial sum is past the largest f16, and the total is zero.
+#[test]
+fn halves_are_summed_in_f32() {
+    for [m, n, k] in [[1, 1, 8], [1, 8, 8], [2, 3, 6], [40, 40, 64], [40, 41, 62]] {
+        let a = Array::from_fn(F16, &[m, k], move |index| if index % k < k / 2 { 300.0 } else { -300.0 });
+        Trial::new("MatMul").input("a", a).input("b", Array::from_fn(F16, &[k, n], |_| 250.0)).check();
+    }
+}
+
+#[test]
+fn an_infinity_stays_in_its_row_and_column() {
+    for dtype in FLOATS {
+        for [m, n, k] in [[3, 5, 7], [2, 8, 12], [35, 37, 19], [35, 40, 24]] {
+            let last_is_infinite = |shape: [usize; 2]| {
+                Array::from_fn(dtype, &shape, move |i| if i + 1 == shape[0] * shape[1] { f64::INFINITY } else { 1.0 })
+            };
+            Trial::new("MatMul").input("a", last_is_infinite([m, k])).input("b", last_is_infinite([k, n])).check();
+        }
+    }
+}
+
+#[test]
+fn a_zero_beta_ignores_c() {
+    let mut rng = Rng::new(10);
+    let operands = Trial::new("Gemm").input("a", whole(&mut rng, F32, &[2, 3])).input("b", whole(&mut rng, F32, &[3, 2]));
+    operands.input("c", Array::new(F32, &[], [f64::NAN])).attr("beta", 0.0).check();
+}
+
+#[test]
+fn bad_operands_are_refused() {
+    let mut rng = Rng::new(11);
+    let mut refused = |op, a: &[usize], b: &[usize], c: &[usize], text| {
+        let mut trial = Trial::new(op).input("a", rng.array(F32, a)).input("b", rng.array(F32, b));
+        if op == "Gemm" {
+            trial = trial.input("c", rng.array(F32, c));
+        }
+        trial.fails(ErrorKind::Invalid, text);
+    };
+    refused("MatMul", &[2, 3], &[4, 2], &[], "3 columns, and the right side 4 rows");
+    refused("MatMul", &[], &[1], &[], "scalar");
+    refused("MatMul", &[2, 1, 1], &[3, 1, 1], &[], "lengths 2 and 3");
+    refused("Gemm", &[2, 3], &[4, 2], &[], "3 columns, and the right side 4 rows");
+    refused("Gemm", &[], &[1, 1], &[], "scalar");
+    refused("Gemm", &[2, 3], &[3], &[], "rank 1");
+    refused("Gemm", &[2, 3], &[3, 4], &[2], "doesn't broadcast");
+    refused("Gemm", &[3], &[3, 4], &[1, 4], "doesn't broadcast");
+}
