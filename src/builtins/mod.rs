@@ -20,6 +20,7 @@ pub mod linalg;
 
 pub mod conv;
 
+pub mod conv_transpose;
 pub mod pool;
 
 pub mod resize;
