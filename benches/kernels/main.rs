@@ -63,7 +63,7 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
             |op: &Op| has("--sweep") && op.name().strip_prefix(own).is_some_and(|rest| rest.starts_with('['));
         for op in dynamic::ops().iter().filter(|op| op.name() == own || is_candidate(op)) {
             let tunables = &op.name()[own.len()..];
-            match if std::env::var("UNCHECKED").is_ok() { Outcome::Passed { variant: gpu.explain(|| op.run(&gpu, &args))?.first().map(opkiln::Step::variant) } } else { runner.judge(op, &workload.case, &args) } {
+            match runner.judge(op, &workload.case, &args) {
                 Outcome::Passed { variant } => {
                     let micros = time(&gpu, op, &args)?;
                     let row = format!("{}  {} {tunables}", rates(workload, micros, copy_rate), variant.unwrap_or("-"));
