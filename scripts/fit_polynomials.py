@@ -2,12 +2,15 @@
 """Prints the polynomials and constants of the WGSL float functions. Needs NumPy."""
 
 import math
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
 
+Function = Callable[[float], float]
 
-def fit(name, degree, low, high, target, scale):
+
+def fit(name: str, degree: int, low: float, high: float, target: Function, scale: Function) -> None:
     """Minimises the worst |p(v) - target(v)| / scale(v), rounding one coefficient to f32 at a time."""
     v = (low + high) / 2 + (high - low) / 2 * np.cos(np.pi * (np.arange(2000) + 0.5) / 2000)
     size = np.abs(np.vectorize(scale)(v))
@@ -26,18 +29,18 @@ def fit(name, degree, low, high, target, scale):
     print(f"{name} (relative error {np.abs(rest).max():.1e}):", ", ".join(map(str, coefficients)))
 
 
-def fit_odd(name, degree, end, f):
+def fit_odd(name: str, degree: int, end: float, f: Function) -> None:
     """f(x) = x + x^3 p(x^2)"""
     fit(name, degree, 1e-4, end**2, lambda s: (f(s**0.5) / s**0.5 - 1) / s, lambda s: f(s**0.5) / s**1.5)
 
 
-def scaled_tail(v):
+def scaled_tail(v: float) -> float:
     """The normal distribution's tail at t, times (t + 3) exp(t^2 / 2), where v = (t - 3) / (t + 3)."""
     t = 3 * (1 + v) / (1 - v)
     return math.erfc(t / 2**0.5) / 2 * math.exp(t * t / 2) * (t + 3)
 
 
-def pieces(value, bits):
+def pieces(value: Fraction, bits: list[int]) -> Iterator[float]:
     """Floats of so many bits each, whose sum is close to the value."""
     for width in bits:
         step = Fraction(2) ** (math.frexp(value)[1] - width)
@@ -59,7 +62,8 @@ fit("erf", 6, 1e-6, 1, lambda s: math.erf(s**0.5) / s**0.5 - 1, lambda s: math.e
 fit("normal tail", 9, -1, 11 / 17, scaled_tail, scaled_tail)
 
 # Machin's formula.
-pi = sum(Fraction((-1) ** n, 2 * n + 1) * (Fraction(16, 5 ** (2 * n + 1)) - Fraction(4, 239 ** (2 * n + 1))) for n in range(80))
+terms = (Fraction((-1) ** (n // 2), n) * (Fraction(16, 5**n) - Fraction(4, 239**n)) for n in range(1, 160, 2))
+pi = sum(terms, Fraction())
 print("pi / 2:", *pieces(pi / 2, [12, 12, 12, 24]))
 print("2 / pi:", hex(int(2**225 / pi)))
 print("ln 2:", *pieces(Fraction(math.log(2)), [12, 24]))

@@ -1,34 +1,13 @@
 //! What opkiln does to the heap. These tests have a process of their own, as they count its allocations.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+#[path = "support/counting.rs"]
+mod counting;
+
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicIsize, Ordering};
 
 use opkiln::{Gpu, Tensor, ops};
 
-struct Counting;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 static ALONE: Mutex<()> = Mutex::new(());
-
-// SAFETY: every call goes to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        LIVE_BYTES.fetch_add(layout.size() as isize, Ordering::Relaxed);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE_BYTES.fetch_sub(layout.size() as isize, Ordering::Relaxed);
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// wgpu allocates when a batch is submitted, so this stays within one batch.
 #[test]
@@ -43,10 +22,10 @@ fn warm_calls_and_replays_allocate_nothing() {
         let plan = gpu.capture(calls).unwrap();
         let counts = [(); 5].map(|()| {
             gpu.check().unwrap();
-            let before = ALLOCATIONS.get();
+            let before = counting::allocations();
             calls().unwrap();
             plan.run().unwrap();
-            ALLOCATIONS.get() - before
+            counting::allocations() - before
         });
         assert!(counts[0] > 0 && counts[4] == 0, "{counts:?}");
     }
@@ -61,9 +40,12 @@ fn a_million_ops_with_changing_shapes_and_no_read_keep_memory_flat() {
     let tenths = [(); 10].map(|()| {
         (0..100_000).fold((0, 0), |(host, device), i| {
             ops::bitwise_not(&inputs[i * 7 % inputs.len()]).unwrap();
-            (LIVE_BYTES.load(Ordering::Relaxed).max(host), (gpu.memory().in_use + gpu.memory().idle).max(device))
+            (counting::live_bytes().max(host), (gpu.memory().in_use + gpu.memory().idle).max(device))
         })
     });
     gpu.check().unwrap();
-    assert!(tenths[1..].iter().all(|(host, device)| *host < tenths[0].0 + (1 << 20) && *device == tenths[0].1), "{tenths:?}");
+    assert!(
+        tenths[1..].iter().all(|(host, device)| *host < tenths[0].0 + (1 << 20) && *device == tenths[0].1),
+        "{tenths:?}"
+    );
 }

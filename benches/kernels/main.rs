@@ -1,6 +1,7 @@
 //! Checks and times the cases of each op's bench.json. docs/testing.md has the options.
 
-#[path = "../support/copy.rs"]
+#[path = "../support/by_hand.rs"]
+mod by_hand;
 mod copy;
 #[path = "../../tests/reference/mod.rs"]
 mod reference;

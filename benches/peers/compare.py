@@ -38,7 +38,12 @@ def parse_arguments() -> argparse.Namespace:
         metavar="IMPL,...",
         help=f"what to run (default: {','.join(IMPLS)})",
     )
-    add("--opkiln-bin", type=Path, metavar="PATH", help="a prebuilt `kernels` bench")
+    add(
+        "--opkiln-bin",
+        type=Path,
+        metavar="DIR",
+        help="a folder with the prebuilt benches `kernels` and `overhead`",
+    )
     add("--burn-bin", type=Path, metavar="PATH", help="a prebuilt burn program")
     add(
         "--timeout",
@@ -63,17 +68,21 @@ def parse_arguments() -> argparse.Namespace:
 def run_opkiln(
     impl: str, arguments: argparse.Namespace, selected: list[Workload]
 ) -> Iterator[Line]:
-    command = ["cargo", "bench", "--bench", "kernels", "--", "--json"]
-    if arguments.opkiln_bin:
-        command = [str(arguments.opkiln_bin.resolve()), "--json"]
-    ids = [workload.id for workload in selected]
+    def bench(name: str) -> list[str]:
+        if arguments.opkiln_bin:
+            return [str(arguments.opkiln_bin.resolve() / name), "--json"]
+        return ["cargo", "bench", "--bench", name, "--", "--json"]
+
+    ids = [workload.id for workload in selected if workload is not workloads.CHAIN]
     if impl == BASELINE:
         if ids := [each for each in ids if each in BASELINE_IDS]:
-            yield from programs.opkiln(impl, [*command, "--baseline", *ids], ids)
+            lines = programs.opkiln(impl, [*bench("kernels"), "--baseline", *ids], ids)
+            yield from (line | {"impl": impl} for line in lines)
         return
-    if any(workload.against == "copy" for workload in selected):
-        ids.insert(0, "copy")
-    yield from programs.opkiln(impl, command + (ids if arguments.ids else []), ids)
+    if ids:
+        yield from programs.opkiln(impl, bench("kernels") + ids, ["copy", *ids])
+    if workloads.CHAIN in selected:
+        yield from programs.opkiln(impl, bench("overhead"), [workloads.CHAIN.id])
 
 
 def run_peer(

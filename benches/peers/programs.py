@@ -74,7 +74,7 @@ def opkiln(impl: str, command: list[str], expected: list[str]) -> Iterator[Line]
     run, seen = Run(command), set()
     for line in run:
         seen.add(line.get("id"))
-        yield line | {"impl": impl}
+        yield line
     for each in expected:
         if each not in seen:
             yield {"id": each, "impl": impl, "error": run.ending}

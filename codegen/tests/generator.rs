@@ -18,7 +18,11 @@ fn generate(test: &str, manifest: &str, template: &str) -> Result<String, String
     fs::write(folder.join("manifest.json"), manifest).unwrap();
     fs::write(folder.join("scale.wgsl.jinja"), template).unwrap();
     match Generator::new().for_opkiln().runtime("..").ops(&folder).generate() {
-        Ok(generated) => Ok(generated.files().map(|(path, text)| format!("==== {path}\n{text}")).collect::<String>().replace(&format!("généré {test}"), "set")),
+        Ok(generated) => Ok(generated
+            .files()
+            .map(|(path, text)| format!("==== {path}\n{text}"))
+            .collect::<String>()
+            .replace(&format!("généré {test}"), "set")),
         Err(error) => Err(error.to_string().replace(&format!("{}/", root.display()), "")),
     }
 }
@@ -58,7 +62,8 @@ fn the_way_a_file_was_saved_changes_nothing() {
     let clean = generate("saved", MANIFEST, TEMPLATE);
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     assert_eq!(generate("saved", &windows(MANIFEST), &windows(TEMPLATE)), clean);
-    let reordered = [("\"name\": \"Scale\",", ""), ("\"variants\"", "\"name\": \"Scale\", \"variants\""), ("é", "\\u00e9")];
+    let reordered =
+        [("\"name\": \"Scale\",", ""), ("\"variants\"", "\"name\": \"Scale\", \"variants\""), ("é", "\\u00e9")];
     assert_eq!(generate_edited("saved", &reordered), clean);
 }
 
@@ -94,26 +99,49 @@ fn faults_get_these_messages() {
         ("an undefined name in a template", &[("{{ lanes }}", "{{ lane }}")]),
         ("a branch on the device", &[cap, ("{{ lanes }}", "{% if cap > 64 %}many{% endif %}")]),
         ("bad Jinja", &[("{{ lanes }}", "{% if lanes %}")]),
-        ("an endless template", &[("{{ lanes }}", "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}")]),
+        (
+            "an endless template",
+            &[("{{ lanes }}", "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}")],
+        ),
         ("a huge kernel", &[("{{ lanes }}", "{% for a in range(9999) %}{{ 'x' * 999 }}{% endfor %}")]),
         ("bad WGSL", &[("let i = group_index", "let i = groop_index")]),
         ("WGSL that is bad for one dtype", &[("{{ dtypes.T }}(", "f32(")]),
         ("a binding that disagrees", &[(declarations, &writable)]),
         ("params that disagree", &[(declarations, &signed), ("< params.count", "< u32(params.count)")]),
         ("a binding that the manifest lacks", &[(declarations, &extra)]),
-        ("a workgroup size that disagrees", &[("@workgroup_size({{ tunables.WORKGROUP_SIZE }})", "@workgroup_size(32)")]),
+        (
+            "a workgroup size that disagrees",
+            &[("@workgroup_size({{ tunables.WORKGROUP_SIZE }})", "@workgroup_size(32)")],
+        ),
         ("a feature that isn't required", &[("+ thread;", "+ subgroupAdd(thread);")]),
         ("nothing for default limits", &[("{\"default\": 64}", "{\"default\": 512}")]),
         ("too many kernels", &[("\"name\":", "\"maxKernels\": 7, \"name\":")]),
         ("a later format", &[("\"name\":", "\"formatVersion\": 2, \"name\":")]),
     ];
-    let message = |(name, edits): &(&str, &[_])| format!("#### {name}\n\n{}", generate_edited("faults", edits).expect_err(name));
+    let message =
+        |(name, edits): &(&str, &[_])| format!("#### {name}\n\n{}", generate_edited("faults", edits).expect_err(name));
     assert_snapshot("faults", &faults.iter().map(message).collect::<String>());
 }
 
 #[test]
 fn no_damage_to_a_manifest_makes_it_panic() {
-    let pieces = ["null", "0", "-1", "1e99", "true", "[]", "{}", "\"\"", "\"x\"", "\"T\"", "\"'é'\"", "\"[1][2]\"", "\"1 // 0\"", "\"self\"", "\"$\""];
+    let pieces = [
+        "null",
+        "0",
+        "-1",
+        "1e99",
+        "true",
+        "[]",
+        "{}",
+        "\"\"",
+        "\"x\"",
+        "\"T\"",
+        "\"'é'\"",
+        "\"[1][2]\"",
+        "\"1 // 0\"",
+        "\"self\"",
+        "\"$\"",
+    ];
     let strings: Vec<_> = MANIFEST.match_indices('"').map(|(at, _)| at).collect();
     let mut refused = 0;
     for (i, quotes) in strings.chunks(2).enumerate() {

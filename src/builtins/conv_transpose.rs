@@ -37,7 +37,12 @@ pub fn conv_transpose_window(
         let (stride, dilation) = (given.strides[axis], given.dilations[axis]);
         let extra = output_padding.get(axis).copied().unwrap_or(0);
         if !(0..stride.max(dilation)).contains(&extra) {
-            return Err(fault!("output_padding {} must be from 0 to below stride {} or dilation {}", extra, stride, dilation));
+            return Err(fault!(
+                "output_padding {} must be from 0 to below stride {} or dilation {}",
+                extra,
+                stride,
+                dilation
+            ));
         }
         let full = add(add(mul(length - 1, stride)?, extra)?, add(mul(size - 1, dilation)?, 1)?)?;
         let output = match output_shape.get(axis) {

@@ -28,6 +28,9 @@ mod tests {
     #[test]
     fn whole_inner_axes_merge() {
         let walk = index_elements_walk(&[2, 9, 4, 8], &[3, 5, 4, 8], 1).unwrap();
-        assert_eq!((walk.columns, walk.column_stride, &*walk.dims, &*walk.strides), (32, 1, &[9, 2][..], &[0, 160][..]));
+        assert_eq!(
+            (walk.columns, walk.column_stride, &*walk.dims, &*walk.strides),
+            (32, 1, &[9, 2][..], &[0, 160][..])
+        );
     }
 }

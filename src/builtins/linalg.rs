@@ -131,7 +131,8 @@ mod tests {
     #[test]
     fn lanes_cover_every_step() {
         for (units, steps, neighbours) in [(1, 0, 1), (1, 1 << 24, 1), (192, 144, 1), (49152, 144, 1), (96, 5000, 16)] {
-            let LinalgLanes { lanes, splits, depth, workgroups } = linalg_lanes(units, steps, neighbours, KERNEL).unwrap();
+            let LinalgLanes { lanes, splits, depth, workgroups } =
+                linalg_lanes(units, steps, neighbours, KERNEL).unwrap();
             assert!(lanes.count_ones() == 1 && lanes * neighbours <= 256 && workgroups * 256 >= units * lanes * splits);
             assert!((splits - 1) * depth < steps.max(1) && steps <= splits * depth);
         }

@@ -64,7 +64,13 @@ pub fn quant_zero_point_strides(operand: &[i64], zero_point: &[i64], left: bool)
         return Ints::of(&[0, 0]);
     }
     let split = |shape: &[i64]| match *shape {
-        [.., rows, columns] => if left { (rows, columns) } else { (columns, rows) },
+        [.., rows, columns] => {
+            if left {
+                (rows, columns)
+            } else {
+                (columns, rows)
+            }
+        }
         _ => (1, 1),
     };
     let lines = split(operand).0;
@@ -78,7 +84,11 @@ pub fn quant_zero_point_strides(operand: &[i64], zero_point: &[i64], left: bool)
     let [batch, own] = [operand, zero_point].map(|shape| &shape[..shape.len().saturating_sub(2)]);
     let (matrices, sets) = (numel(batch)?, numel(own)?);
     if sets != 1 && (sets != matrices || !batch.ends_with(own)) {
-        return Err(fault!("a zero point for {} matrices doesn't have the batch axes of its operand's {}", sets, matrices));
+        return Err(fault!(
+            "a zero point for {} matrices doesn't have the batch axes of its operand's {}",
+            sets,
+            matrices
+        ));
     }
     Ints::of(&[if sets == 1 { 0 } else { given }, (given != 1).into()])
 }
@@ -101,8 +111,13 @@ mod tests {
 
     #[test]
     fn zero_points_are_per_tensor_or_per_line() {
-        let strides = |zero_point: &[i64], left| quant_zero_point_strides(&[2, 3, 4, 5], zero_point, left).map(|it| [it[0], it[1]]);
-        assert_eq!([strides(&[], true), strides(&[4], true), strides(&[1, 5], false)], [[0, 0], [0, 1], [0, 1]].map(Ok));
+        let strides = |zero_point: &[i64], left| {
+            quant_zero_point_strides(&[2, 3, 4, 5], zero_point, left).map(|it| [it[0], it[1]])
+        };
+        assert_eq!(
+            [strides(&[], true), strides(&[4], true), strides(&[1, 5], false)],
+            [[0, 0], [0, 1], [0, 1]].map(Ok)
+        );
         assert_eq!([strides(&[2, 3, 4, 1], true), strides(&[2, 3, 1, 1], false)], [[4, 1], [1, 0]].map(Ok));
         assert!(strides(&[5], true).is_err() && strides(&[4, 5], true).is_err() && strides(&[3, 4, 1], true).is_err());
     }

@@ -184,7 +184,11 @@ fn position(plan: &ResizePlan, axis: usize) -> [i128; 3] {
         CROP => {
             let unit = 1 << 48;
             let [start, end] = [plan.starts[axis], plan.ends[axis]].map(|x| (x * unit as f64) as i128);
-            if output == 1 { [0, start + end, 2 * unit] } else { [end - start, start * (output - 1), unit * (output - 1)] }
+            if output == 1 {
+                [0, start + end, 2 * unit]
+            } else {
+                [end - start, start * (output - 1), unit * (output - 1)]
+            }
         }
         _ => [2 * q, q - p, 2 * p],
     }
@@ -264,9 +268,11 @@ mod tests {
 
     #[test]
     fn every_rounding_is_exact_on_long_axes() {
-        for (input, output) in [(2, 82), (3, 1 << 30), (LONGEST, 7), (1_000_003, 2_000_006), (999_999_999, 666_666_666)] {
+        for (input, output) in [(2, 82), (3, 1 << 30), (LONGEST, 7), (1_000_003, 2_000_006), (999_999_999, 666_666_666)]
+        {
             let plan = resize_plan(&[input], &[], &[], &[], &[output], STRETCH, ASYMMETRIC).unwrap();
-            let axes = [0, CEIL, ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL].map(|mode| resize_axis(&plan, 0, mode).unwrap());
+            let axes =
+                [0, CEIL, ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL].map(|mode| resize_axis(&plan, 0, mode).unwrap());
             for o in (0..7).flat_map(|i| [i, output / 2 - 3 + i, output - 1 - i]) {
                 let (floor, rest) = (o * input / output, o * input % output);
                 let want = [false, rest > 0, 2 * rest > output, 2 * rest >= output].map(|up| floor + i64::from(up));

@@ -1,32 +1,42 @@
 //! Every op's own test.json.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::thread;
 
 use opkiln::conformance::{Case, Outcome};
-use opkiln::dynamic;
+use opkiln::dynamic::{self, Op};
 
 use crate::harness::RUNNERS;
 
-#[test]
-fn every_case_passes_and_every_variant_is_taken() {
-    let sets: Vec<_> = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path()).collect();
+fn problems(op: &Op) -> Vec<String> {
+    let mut files = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path().join(op.name()).join("test.json"));
+    let file = files.find(|file| file.exists()).unwrap_or_else(|| panic!("{op:?} has no test.json"));
+    let cases = Case::read_file(file).unwrap();
+    assert!(!cases.is_empty(), "{op:?} has no cases");
     let mut problems = Vec::new();
-    assert!(!dynamic::ops().is_empty());
-    // The others are copies that a sweep made.
-    for op in dynamic::ops().iter().filter(|op| !op.name().contains('[')) {
-        let file = sets.iter().map(|set| set.join(op.name()).join("test.json")).find(|file| file.exists());
-        let cases = Case::read_file(file.unwrap_or_else(|| panic!("{op:?} has no test.json"))).unwrap();
-        assert!(!cases.is_empty(), "{op:?} has no cases");
-        let mut untaken: BTreeSet<_> = RUNNERS.iter().flat_map(|runner| op.variants(runner.gpu())).collect();
-        for (runner, mode) in RUNNERS.iter().zip(["native", "baseline"]) {
-            for case in &cases {
-                match runner.run(case) {
-                    Outcome::Passed { variant } => drop(variant.map(|variant| untaken.remove(variant))),
-                    outcome => problems.push(format!("{op:?} {} ({mode}): {outcome}", case.name)),
-                }
+    let mut untaken: BTreeSet<_> = RUNNERS.iter().flat_map(|runner| op.variants(runner.gpu())).collect();
+    for (runner, mode) in RUNNERS.iter().zip(["native", "baseline"]) {
+        for case in &cases {
+            match runner.run(case) {
+                Outcome::Passed { variant } => drop(variant.map(|variant| untaken.remove(variant))),
+                outcome => problems.push(format!("{op:?} {} ({mode}): {outcome}", case.name)),
             }
         }
-        problems.extend(untaken.iter().map(|variant| format!("{op:?}: no case passed on the variant {variant}")));
     }
+    problems.extend(untaken.iter().map(|variant| format!("{op:?}: no case passed on the variant {variant}")));
+    problems
+}
+
+#[test]
+fn every_case_passes_and_every_variant_is_taken() {
+    assert!(!dynamic::ops().is_empty());
+    // The others are copies that a sweep made.
+    let waiting = Mutex::new(dynamic::ops().iter().filter(|op| !op.name().contains('[')));
+    let work = || std::iter::from_fn(|| waiting.lock().unwrap().next()).flat_map(|op| problems(op)).collect::<Vec<_>>();
+    let problems: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
     assert!(problems.is_empty(), "\n{}", problems.join("\n"));
 }

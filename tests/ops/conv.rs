@@ -117,7 +117,8 @@ fn halves_are_summed_in_f32() {
 #[test]
 fn bad_operands_are_refused() {
     let mut rng = Rng::new(7);
-    let mut shaped = |x: &[usize], w: &[usize]| Trial::new("Conv").input("x", rng.array(F32, x)).input("w", rng.array(F32, w));
+    let mut shaped =
+        |x: &[usize], w: &[usize]| Trial::new("Conv").input("x", rng.array(F32, x)).input("w", rng.array(F32, w));
     let good = shaped(&[1, 4, 5], &[3, 4, 2]);
     let refused = [
         (shaped(&[1, 4], &[3, 4]), "rank 2"),

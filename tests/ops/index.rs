@@ -46,7 +46,9 @@ fn gathers_at_any_rank() {
         call("Gather", data.clone(), indices(&mut rng, &picks, &shape[axis..=axis])).attr("axis", named).check();
 
         let picks = within(&mut rng, &shape, axis, round % 7);
-        call("GatherElements", data.clone(), indices(&mut rng, &picks, &shape[axis..=axis])).attr("axis", named).check();
+        call("GatherElements", data.clone(), indices(&mut rng, &picks, &shape[axis..=axis]))
+            .attr("axis", named)
+            .check();
 
         let tuple = 1 + rng.below(rank - axis);
         let picks = [&shape[..axis], &any_shape(&mut rng, (round % 2).min(7 - axis)), &[tuple]].concat();
@@ -118,7 +120,9 @@ fn scatters_fold_long_runs() {
         scatter(&mut rng, "ScatterND", dtype, reduction, [&[length, 2], &[n, 2]], places).check();
         let picks = [2, n.min(3000), 2];
         let places = indices(&mut rng, &picks, &[length]);
-        scatter(&mut rng, "ScatterElements", dtype, reduction, [&[2, length, 3], &picks], places).attr("axis", 1).check();
+        scatter(&mut rng, "ScatterElements", dtype, reduction, [&[2, length, 3], &picks], places)
+            .attr("axis", 1)
+            .check();
     }
 }
 
@@ -150,7 +154,10 @@ fn scatters_keep_special_floats() {
         let places = Array::new(I64, &[7, 1], [0, 1, 1, 2, 3, 4, 4]);
         let updates = Array::new(dtype, &[7], [1.0, nan, 2.0, -inf, -inf, large, large]);
         for reduction in REDUCTIONS {
-            call("ScatterND", data.clone(), places.clone()).input("updates", updates.clone()).attr("reduction", reduction).check();
+            call("ScatterND", data.clone(), places.clone())
+                .input("updates", updates.clone())
+                .attr("reduction", reduction)
+                .check();
         }
     }
 }

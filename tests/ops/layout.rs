@@ -158,8 +158,13 @@ fn blocks_in_both_modes() {
     let mut rng = Rng::new(7);
     for round in 0..44 {
         let (b, s, dtype) = (1 + rng.below(4), any_shape(&mut rng, 4), ALL[round % 11]);
-        for (op, shape) in [("DepthToSpace", [s[0], s[1] * b * b, s[2], s[3]]), ("SpaceToDepth", [s[0], s[1], s[2] * b, s[3] * b])] {
-            on(op, rng.array(dtype, &shape)).attr("blocksize", b as i64).attr("mode", ["DCR", "CRD"][round % 2]).check();
+        for (op, shape) in
+            [("DepthToSpace", [s[0], s[1] * b * b, s[2], s[3]]), ("SpaceToDepth", [s[0], s[1], s[2] * b, s[3] * b])]
+        {
+            on(op, rng.array(dtype, &shape))
+                .attr("blocksize", b as i64)
+                .attr("mode", ["DCR", "CRD"][round % 2])
+                .check();
         }
     }
 }
@@ -205,7 +210,9 @@ fn pad_in_every_mode() {
             axes.push(either_end(&mut rng, axis, rank));
         }
         let pad = on("Pad", rng.array(dtype, &shape)).attr("mode", mode).ints("pads", &[before, after].concat());
-        if round % 7 == 0 { pad } else { pad.input("constant_value", rng.array(dtype, &[])) }.ints("axes", &axes).check();
+        if round % 7 == 0 { pad } else { pad.input("constant_value", rng.array(dtype, &[])) }
+            .ints("axes", &axes)
+            .check();
     }
     on("Pad", rng.array(F16, &[2; 8])).attr("mode", "edge").ints("pads", &[[1; 8], [0; 8]].concat()).check();
 }
@@ -232,7 +239,14 @@ fn range<N: Into<Number>>(dtype: DType, [start, limit, delta]: [N; 3]) -> Trial 
 fn ranges_are_rounded_once() {
     let mut rng = Rng::new(11);
     for dtype in [F32, F16] {
-        for bounds in [[-1.0, 1.0, 0.1], [0.0, 4100.0, 1.0], [5.0, -3.0, -0.003], [1.0, 0.0, 1.0], [-1e-6, 1e-4, 2e-7], [7.0, 8.0, 6e4]] {
+        for bounds in [
+            [-1.0, 1.0, 0.1],
+            [0.0, 4100.0, 1.0],
+            [5.0, -3.0, -0.003],
+            [1.0, 0.0, 1.0],
+            [-1e-6, 1e-4, 2e-7],
+            [7.0, 8.0, 6e4],
+        ] {
             range(dtype, bounds).check();
         }
         for _ in 0..20 {

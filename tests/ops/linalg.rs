@@ -193,7 +193,8 @@ fn an_infinity_stays_in_its_row_and_column() {
 #[test]
 fn a_zero_beta_ignores_c() {
     let mut rng = Rng::new(10);
-    let operands = Trial::new("Gemm").input("a", whole(&mut rng, F32, &[2, 3])).input("b", whole(&mut rng, F32, &[3, 2]));
+    let operands =
+        Trial::new("Gemm").input("a", whole(&mut rng, F32, &[2, 3])).input("b", whole(&mut rng, F32, &[3, 2]));
     operands.input("c", Array::new(F32, &[], [f64::NAN])).attr("beta", 0.0).check();
 }
 

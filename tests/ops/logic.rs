@@ -22,7 +22,10 @@ fn bool_logic_broadcasts_at_any_rank() {
     for round in 0..54 {
         let shape = mixed_shape(&mut rng, round % 9);
         let (a, b) = (rng.broadcasting_to(&shape), rng.broadcasting_to(&shape));
-        Trial::new(rng.pick(&["And", "Or", "Xor"])).input("a", rng.array(Bool, &a)).input("b", rng.array(Bool, &b)).check();
+        Trial::new(rng.pick(&["And", "Or", "Xor"]))
+            .input("a", rng.array(Bool, &a))
+            .input("b", rng.array(Bool, &b))
+            .check();
         Trial::new("Not").input("a", rng.array(Bool, &shape)).check();
     }
 }
@@ -72,7 +75,11 @@ fn where_passes_special_values_through() {
     for dtype in FLOATS {
         let condition = crate::math::column(edges(Bool));
         let other = Rng::new(4).array(dtype, &[]);
-        Trial::new("Where").input("condition", condition).input("if_true", edges(dtype)).input("if_false", other).check();
+        Trial::new("Where")
+            .input("condition", condition)
+            .input("if_true", edges(dtype))
+            .input("if_false", other)
+            .check();
     }
 }
 

@@ -12,7 +12,8 @@ use crate::harness::{ALL, FLOATS, INTS, NUMBERS, Rng, Trial, around};
 pub fn edges(dtype: DType) -> Array {
     let sizes: Vec<Number> = if dtype.is_float() {
         let small = [0.0, 1e-45, 1e-40, 1.2e-38, 6e-8, 1e-4, 0.1, 0.499_999_97, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 7.0];
-        let large = [44.0, 89.0, 300.0, 65504.0, 8_388_609.0, 2f64.powi(31), 2f64.powi(32), 2f64.powi(63), 2e19, 3.4e38];
+        let large =
+            [44.0, 89.0, 300.0, 65504.0, 8_388_609.0, 2f64.powi(31), 2f64.powi(32), 2f64.powi(63), 2e19, 3.4e38];
         small.into_iter().chain(large).chain([f64::INFINITY, f64::NAN]).map(Number::from).collect()
     } else {
         let powers = [7, 8, 15, 16, 31, 32, 40, 63].into_iter().flat_map(|bit| [(1 << bit) - 1, 1 << bit]);

@@ -38,7 +38,8 @@ fn quantize_at_any_granularity() {
         let (trial, shape, scales) = random_layout(&mut rng, "QuantizeLinear");
         let (from, by, to) = (rng.pick(&[F32, F16, I32]), rng.pick(&[F32, F16, I32]), rng.pick(&QUANTISED));
         let reach = if to.bits() == 8 { 600 } else { 60_000 };
-        let trial = trial.input("x", rng.uniform(from, &shape, -reach, reach)).attr("precision", rng.pick(&[0, 0, 1, 10]));
+        let trial =
+            trial.input("x", rng.uniform(from, &shape, -reach, reach)).attr("precision", rng.pick(&[0, 0, 1, 10]));
         let trial = trial.input("scale", rng.uniform(by, &scales, 1, 8));
         match rng.below(4) {
             0 => trial.check(),
@@ -74,7 +75,12 @@ fn quotients_at_and_beside_ties_round_as_ieee_division_does() {
             let tie = (f64::from((i as i32 / 5 % 200 - 100) * step) + 0.5) * row_scales.at(i / 1000).float();
             f32::from_bits((tie as f32).to_bits() + i as u32 % 5 - 2)
         });
-        Trial::new("QuantizeLinear").attr("axis", 0).attr("output_dtype", I16).input("x", x).input("scale", scales).check();
+        Trial::new("QuantizeLinear")
+            .attr("axis", 0)
+            .attr("output_dtype", I16)
+            .input("x", x)
+            .input("scale", scales)
+            .check();
     }
     let every_half = Array::from_fn(F16, &[1 << 16], |bits| opkiln::f16::from_bits(bits as u16).to_f64());
     for scale in [0.0123, 0.3, 3.0] {
@@ -83,7 +89,11 @@ fn quotients_at_and_beside_ties_round_as_ieee_division_does() {
     }
     let wide = Array::new(I32, &[5], [50_000_001, 50_000_000, 49_999_999, i32::MIN, i32::MAX]);
     for scale in [100_000_000, -1, i32::MIN, 0] {
-        Trial::new("QuantizeLinear").attr("output_dtype", I8).input("x", wide.clone()).input("scale", scalar(I32, scale)).check();
+        Trial::new("QuantizeLinear")
+            .attr("output_dtype", I8)
+            .input("x", wide.clone())
+            .input("scale", scalar(I32, scale))
+            .check();
     }
 }
 
@@ -92,7 +102,10 @@ fn quantize_saturates_whatever_the_operands() {
     let values = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 3e38, -3e38, 1e10, -2.5, 1e-42, 0.0];
     for dtype in QUANTISED {
         let quantize = Trial::new("QuantizeLinear").input("x", Array::from_fn(F32, &[9, 9], move |i| values[i / 9]));
-        quantize.input("scale", Array::new(F32, &[9], values)).input("zero_point", Array::new(dtype, &[9], [7; 9])).check();
+        quantize
+            .input("scale", Array::new(F32, &[9], values))
+            .input("zero_point", Array::new(dtype, &[9], [7; 9]))
+            .check();
     }
 }
 
@@ -178,7 +191,8 @@ fn bad_scales_are_refused() {
     let mut rng = Rng::new(8);
     for (op, dtype) in [("QuantizeLinear", F32), ("DequantizeLinear", U8)] {
         let x = rng.array(dtype, &[2, 6]);
-        let call = |scale: &[usize]| Trial::new(op).input("x", x.clone()).input("scale", Array::from_fn(F32, scale, |_| 1));
+        let call =
+            |scale: &[usize]| Trial::new(op).input("x", x.clone()).input("scale", Array::from_fn(F32, scale, |_| 1));
         call(&[2]).fails(Invalid, "2 scales for axis 1");
         call(&[6]).attr("axis", 2).fails(Invalid, "axis 2");
         call(&[2, 3]).fails(Invalid, "block_size");

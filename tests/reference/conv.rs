@@ -65,7 +65,8 @@ fn conv(case: &Case) -> Array {
         let (image, filter) = (index / pixels / filters, index / pixels % filters);
         let first = image * all_channels + filter / per_group * channels;
         let pairs = windows[index % pixels].iter().flat_map(|&(tap, at)| {
-            (0..channels).map(move |channel| ((filter * channels + channel) * taps + tap, (first + channel) * plane + at))
+            (0..channels)
+                .map(move |channel| ((filter * channels + channel) * taps + tap, (first + channel) * plane + at))
         });
         dot(&weights, &values, pairs).float() + bias.as_ref().map_or(0.0, |bias| bias.at(filter).float())
     })

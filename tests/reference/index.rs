@@ -32,7 +32,9 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
             let (data, indices) = (data(), indices());
             scatter(case, |i| slice_element_at(&data, &indices, 0, i))
         }
-        "OneHot" => one_hot(indices(), case.host_ints("depth")?[0], case.input("values"), case.int("axis").unwrap_or(-1)),
+        "OneHot" => {
+            one_hot(indices(), case.host_ints("depth")?[0], case.input("values"), case.int("axis").unwrap_or(-1))
+        }
         "TopK" => return top_k(case),
         "TensorScatter" => tensor_scatter(case),
         _ => return None,
@@ -136,7 +138,10 @@ fn top_k(case: &Case) -> Option<Vec<Array>> {
         line[rank]
     });
     let again = result.clone();
-    Some(vec![Array::from_fn(dtype, &shape, move |i| result(i).0), Array::from_fn(DType::I64, &shape, move |i| again(i).1)])
+    Some(vec![
+        Array::from_fn(dtype, &shape, move |i| result(i).0),
+        Array::from_fn(DType::I64, &shape, move |i| again(i).1),
+    ])
 }
 
 fn tensor_scatter(case: &Case) -> Array {

@@ -57,7 +57,8 @@ fn picked(x: Array, shape: &[usize], source: impl Fn(Vec<usize>) -> Vec<usize> +
 }
 
 fn reshape(x: Array, wanted: &[i64], allow_zero: bool) -> Array {
-    let length = |(axis, &n): (usize, &i64)| if n == 0 && !allow_zero { x.shape()[axis] } else { n.unsigned_abs() as usize };
+    let length =
+        |(axis, &n): (usize, &i64)| if n == 0 && !allow_zero { x.shape()[axis] } else { n.unsigned_abs() as usize };
     let mut shape: Vec<usize> = wanted.iter().enumerate().map(length).collect();
     if let Some(free) = wanted.iter().position(|&n| n == -1) {
         shape[free] = x.len() / shape.iter().product::<usize>();

@@ -90,7 +90,8 @@ fn mat_mul_integer(case: &Case) -> Array {
         Array::from_fn(I32, &shape, move |index| operand.at(index).int() - zero.at(index).int())
     };
     let (a, b) = (centred(&a, "a_zero_point", [m, k]), centred(&b, "b_zero_point", [k, n]));
-    let shape: Vec<usize> = batch.iter().copied().chain((!a_vector).then_some(m)).chain((!b_vector).then_some(n)).collect();
+    let shape: Vec<usize> =
+        batch.iter().copied().chain((!a_vector).then_some(m)).chain((!b_vector).then_some(n)).collect();
     Array::from_fn(I32, &shape, move |index| {
         let (row, matrix) = (index / n, index / n / m);
         (0..k).map(|i| a.at(row * k + i).int() * b.at((matrix * k + i) * n + index % n).int()).sum::<i128>()

@@ -43,7 +43,11 @@ fn a_lost_device_is_an_error() {
     device.destroy();
     assert_error(pending.to_vec(), Device, &["lost"]);
     assert_error(gpu.check(), Device, &["lost"]);
-    assert_error(Tensor::<u32>::zeros(&gpu, [9999]).and_then(|y| ops::bitwise_and(&x, &y)?.to_vec()), Device, &["lost"]);
+    assert_error(
+        Tensor::<u32>::zeros(&gpu, [9999]).and_then(|y| ops::bitwise_and(&x, &y)?.to_vec()),
+        Device,
+        &["lost"],
+    );
 }
 
 #[test]

@@ -19,7 +19,11 @@ fn devices() -> ((wgpu::Device, wgpu::Queue), wgpu::Adapter) {
 }
 
 fn buffer(device: &wgpu::Device, contents: &[u32], usage: BufferUsages) -> wgpu::Buffer {
-    device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents: bytemuck::cast_slice(contents), usage })
+    device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+        label: None,
+        contents: bytemuck::cast_slice(contents),
+        usage,
+    })
 }
 
 #[test]
@@ -28,7 +32,8 @@ fn tensors_over_two_ranges_of_one_buffer() {
     let gpu = host::gpu(&device, &queue).unwrap();
     let mut expected: Vec<u32> = (0..192).collect();
     let shared = buffer(&device, &expected, BufferUsages::STORAGE);
-    let [whole, first, second] = [(0, 192), (0, 5), (256, 5)].map(|(offset, len)| host::tensor::<u32>(&gpu, &shared, offset, [len]).unwrap());
+    let [whole, first, second] =
+        [(0, 192), (0, 5), (256, 5)].map(|(offset, len)| host::tensor::<u32>(&gpu, &shared, offset, [len]).unwrap());
     ops::BitwiseNot::new().run_into(&first, &second).unwrap();
     first.write(&[9; 5]).unwrap();
     let bytes = host::tensor::<Packed<u8>>(&gpu, &shared, 512, [5]).unwrap();
@@ -46,12 +51,20 @@ fn wrong_buffers_are_refused() {
     let ((device, queue), adapter) = devices();
     let gpu = host::gpu_with_adapter(&adapter, &device, &queue).unwrap();
     let storage = buffer(&device, &[5; 70], BufferUsages::STORAGE);
-    assert_error(host::tensor::<u32>(&gpu, &buffer(&device, &[0], BufferUsages::VERTEX), 0, [1]), Invalid, &["STORAGE", "VERTEX"]);
+    assert_error(
+        host::tensor::<u32>(&gpu, &buffer(&device, &[0], BufferUsages::VERTEX), 0, [1]),
+        Invalid,
+        &["STORAGE", "VERTEX"],
+    );
     assert_error(host::tensor::<u32>(&gpu, &storage, 4, [1]), Invalid, &["offset 4", "256"]);
     assert_error(host::tensor::<u32>(&gpu, &storage, 256, [7]), Invalid, &["28 bytes", "280"]);
     assert_error(host::tensor::<u32>(&gpu, &storage, u64::MAX - 255, [64]), Invalid, &["280"]);
     let (other, _) = pollster::block_on(adapter.request_device(&Default::default())).unwrap();
-    assert_error(host::tensor::<u32>(&gpu, &buffer(&other, &[0], BufferUsages::STORAGE), 0, [1]), Invalid, &["this device"]);
+    assert_error(
+        host::tensor::<u32>(&gpu, &buffer(&other, &[0], BufferUsages::STORAGE), 0, [1]),
+        Invalid,
+        &["this device"],
+    );
     assert_eq!(host::tensor::<u32>(&gpu, &storage, 256, [6]).unwrap().to_vec().unwrap(), [5; 6]);
 }
 

@@ -68,7 +68,10 @@ fn capture_leaves_other_threads_alone() {
 fn warming_up_on_another_thread_compiles_what_a_call_needs() {
     let gpu = gpu();
     let (x, theirs) = (words(&gpu, &[1; 8]), gpu.clone());
-    std::thread::spawn(move || theirs.warm_up(|| ops::bitwise_not(&Tensor::<u32>::zeros(&theirs, [4])?))).join().unwrap().unwrap();
+    std::thread::spawn(move || theirs.warm_up(|| ops::bitwise_not(&Tensor::<u32>::zeros(&theirs, [4])?)))
+        .join()
+        .unwrap()
+        .unwrap();
     let warm = gpu.pipeline_count();
     assert_eq!(ops::bitwise_not(&x).unwrap().to_vec().unwrap(), [!1; 8]);
     assert_eq!(gpu.pipeline_count(), warm);

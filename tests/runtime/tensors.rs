@@ -13,8 +13,19 @@ fn every_dtype_survives_a_round_trip() {
         assert_eq!((T::ONNX_CODE, size_of::<T::Stored>()), (code, T::DTYPE.stored_bytes()));
     }
     let gpu = gpu();
-    let checks: [fn(&Gpu, i64); 11] =
-        [check::<f32>, check::<u8>, check::<i8>, check::<u16>, check::<i16>, check::<i32>, check::<i64>, check::<bool>, check::<f16>, check::<u32>, check::<u64>];
+    let checks: [fn(&Gpu, i64); 11] = [
+        check::<f32>,
+        check::<u8>,
+        check::<i8>,
+        check::<u16>,
+        check::<i16>,
+        check::<i32>,
+        check::<i64>,
+        check::<bool>,
+        check::<f16>,
+        check::<u32>,
+        check::<u64>,
+    ];
     for (check, code) in checks.into_iter().zip([1, 2, 3, 4, 5, 6, 7, 9, 10, 12, 13]) {
         check(&gpu, code);
     }

@@ -48,8 +48,17 @@ fn select(manifest: &Json, ports: [&str; 2], dtype: DType, shape: &[usize]) -> O
     for (name, expression) in derive.iter().cycle().take(derive.len() * derive.len()) {
         names.insert(name, evaluate(expression, &names));
     }
-    let holds = |when: &Json| when.as_array().map_or(std::slice::from_ref(when), Vec::as_slice).iter().all(|guard| guard.is_null() || evaluate(guard, &names).is_true());
-    let variants = manifest["variants"].as_array().unwrap().iter().filter(|variant| holds(&manifest["when"]) && holds(&variant["when"]));
+    let holds = |when: &Json| {
+        when.as_array()
+            .map_or(std::slice::from_ref(when), Vec::as_slice)
+            .iter()
+            .all(|guard| guard.is_null() || evaluate(guard, &names).is_true())
+    };
+    let variants = manifest["variants"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|variant| holds(&manifest["when"]) && holds(&variant["when"]));
     let best = variants.min_by_key(|variant| -variant["priority"].as_i64().unwrap_or(0))?;
     (!shape.contains(&0)).then(|| best["id"].as_str().unwrap().to_owned())
 }
@@ -59,7 +68,10 @@ pub fn check_selection(gpu: &Gpu, op: &Op, manifest: &Json, ports: [&str; 2], dt
     let mut taken = std::collections::BTreeSet::new();
     for seed in 0..120u64 {
         let longest = [0, 40_000, 9, 40][seed as usize % 4];
-        let shape: Vec<_> = Array::uniform(DType::U32, &[seed as usize % 4], seed, 0, longest).iter().map(|dim| dim.int() as usize).collect();
+        let shape: Vec<_> = Array::uniform(DType::U32, &[seed as usize % 4], seed, 0, longest)
+            .iter()
+            .map(|dim| dim.int() as usize)
+            .collect();
         let bytes = vec![0; shape.iter().product::<usize>() * dtype.bits() as usize / 8];
         let mut args = Args::new().input(ports[0], AnyTensor::from_bytes(gpu, dtype, &bytes, &shape).unwrap());
         if manifest["attributes"].get("to").is_some() {

@@ -12,7 +12,7 @@ use super::names;
 use crate::diagnostic::Result;
 use crate::dtype::DType;
 use crate::fold::{Facts, Tree, Unknown};
-use crate::ir::{Arith, Expr, Given, Level, Op, Type, Value};
+use crate::ir::{Arith, DTypeFact, Expr, Given, Level, Op, Type, Value};
 use crate::model::Operator;
 
 /// The names that the code around expressions uses.
@@ -140,6 +140,18 @@ impl<'a> Emitter<'a> {
             Op::Given(given, _) => self.given(given, &expr.ty),
             Op::Named(name, level) => self.local(name, *level, &args[0])?,
             Op::If => self.choice(args)?,
+            Op::Fact(fact)
+                if expr.ty != Type::Str && matches!(args[0].unnamed().op, Op::Given(Given::TypeVar(_), _)) =>
+            {
+                let dtype = self.dtype(&args[0])?;
+                match fact {
+                    DTypeFact::Bytes => compound(quote!(#dtype.stored_bytes() as i64)),
+                    DTypeFact::Bits => atom(quote!(i64::from(#dtype.bits()))),
+                    DTypeFact::IsFloat => atom(quote!(#dtype.is_float())),
+                    DTypeFact::IsSigned => atom(quote!(#dtype.is_signed())),
+                    _ => atom(quote!(#dtype.onnx_code())),
+                }
+            }
             _ if args.iter().any(|arg| matches!(arg.ty, Type::Str | Type::Literal)) => {
                 self.enumerated(expr, &|emitter, value| emitter.literal(value, &expr.ty))?
             }

@@ -21,7 +21,11 @@ pub struct PadAmounts {
 /// Checks Pad's arguments, and spreads them over all axes.
 pub fn layout_pad(shape: &[i64], pads: &[i64], axes: &[i64], mode: i64) -> Eval<PadAmounts> {
     if pads.len() != 2 * axes.len() {
-        return Err(fault!("pads has {} entries, but needs two for each of {} axes", pads.len() as i64, axes.len() as i64));
+        return Err(fault!(
+            "pads has {} entries, but needs two for each of {} axes",
+            pads.len() as i64,
+            axes.len() as i64
+        ));
     }
     let mut amounts = PadAmounts::default();
     for (axis, (&length, place)) in (0..).zip(shape.iter().zip(places(axes, shape.len())?)) {

@@ -20,7 +20,13 @@ pub struct RowParts {
 }
 
 /// `lengths` begins with the first of the four, and `before` adds up the parts before it.
-fn parts(whole: &[i64], axis: i64, before: i64, mut lengths: impl Iterator<Item = Eval<i64>>, width: i64) -> Eval<RowParts> {
+fn parts(
+    whole: &[i64],
+    axis: i64,
+    before: i64,
+    mut lengths: impl Iterator<Item = Eval<i64>>,
+    width: i64,
+) -> Eval<RowParts> {
     let slice = inner(whole, axis)?;
     let (pitch, offset) = (mul(dim(whole, axis)?, slice)?, mul(before, slice)?);
     let mut ends = [0; 4];
@@ -42,7 +48,12 @@ pub fn layout_concat_shape(shapes: Shapes<'_>, axis: i64) -> Eval<Ints> {
     let mut total = 0;
     for (input, shape) in (0..).zip(shapes.iter()) {
         if shape.len() != first.len() {
-            return Err(fault!("input {} has rank {}, but input 0 has {}", input, shape.len() as i64, first.len() as i64));
+            return Err(fault!(
+                "input {} has rank {}, but input 0 has {}",
+                input,
+                shape.len() as i64,
+                first.len() as i64
+            ));
         }
         if let Some(other) = (0..first.len()).find(|&other| other != joined && shape[other] != first[other]) {
             return Err(fault!("input {} has length {} on axis {}, unlike input 0", input, shape[other], other as i64));
@@ -74,7 +85,14 @@ pub fn layout_split_length(total: i64, lengths: &[i64], count: i64, index: i64) 
 }
 
 /// The four outputs of Split from `first` on.
-pub fn layout_split_parts(whole: &[i64], lengths: &[i64], count: i64, axis: i64, first: i64, width: i64) -> Eval<RowParts> {
+pub fn layout_split_parts(
+    whole: &[i64],
+    lengths: &[i64],
+    count: i64,
+    axis: i64,
+    first: i64,
+    width: i64,
+) -> Eval<RowParts> {
     let total = dim(whole, axis)?;
     let before = match lengths.get(..first as usize) {
         Some(earlier) => layout_split_total(earlier)?,

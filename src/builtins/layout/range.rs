@@ -38,7 +38,12 @@ pub fn layout_range(start: Scalar, limit: Scalar, delta: Scalar) -> Eval<RangeSt
     let scale = (exponent - 61 - least).max(0);
     let per_unit = f64::from_bits(((1023 - least - scale) as u64) << 52);
     let [start_units, delta_units] = [start, delta].map(|x| (x * per_unit).round() as i64);
-    Ok(RangeSteps { count: ((limit - start) / delta).ceil().max(0.0) as i64, start: start_units, delta: delta_units, scale })
+    Ok(RangeSteps {
+        count: ((limit - start) / delta).ceil().max(0.0) as i64,
+        start: start_units,
+        delta: delta_units,
+        scale,
+    })
 }
 
 #[cfg(test)]

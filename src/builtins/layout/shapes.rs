@@ -80,7 +80,11 @@ pub fn layout_unsqueeze(shape: &[i64], axes: &[i64]) -> Eval<Ints> {
 /// Tile's result.
 pub fn layout_tile_shape(shape: &[i64], repeats: &[i64]) -> Eval<Ints> {
     if repeats.len() != shape.len() {
-        return Err(fault!("repeats has {} entries, but the input has {} axes", repeats.len() as i64, shape.len() as i64));
+        return Err(fault!(
+            "repeats has {} entries, but the input has {} axes",
+            repeats.len() as i64,
+            shape.len() as i64
+        ));
     }
     let repeated = |(&n, &times): (&i64, &i64)| match times {
         ..0 => Err(fault!("can't repeat an axis {} times", times)),

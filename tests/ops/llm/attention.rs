@@ -220,7 +220,8 @@ fn padding_is_never_read_but_a_real_nan_shows() {
             let element = move |real: &Array, i| if i / size % keys < length { real.at(i).float() } else { f64::NAN };
             Array::from_fn(F16, real.clone().shape(), move |i| element(&real, i))
         });
-        let query = Array::from_fn(F16, query.clone().shape(), move |i| if i == 1 { f64::NAN } else { query.at(i).float() });
+        let query =
+            Array::from_fn(F16, query.clone().shape(), move |i| if i == 1 { f64::NAN } else { query.at(i).float() });
         attention([query, key, value]).ints("nonpad_kv_seqlen", &[length as i64; 2]).check();
     }
 }
@@ -280,7 +281,9 @@ fn bad_input_is_refused() {
     let past = good.clone().input("past_key", rng.array(F32, &[2, 2, 5, 8]));
     past.fails(Invalid, "together");
     past.clone().input("past_value", rng.array(F32, &[2, 2, 4, 8])).fails(Invalid, "[2, 2, 5, 8]");
-    past.input("past_value", rng.array(F32, &[2, 2, 5, 8])).ints("nonpad_kv_seqlen", &[1, 1]).fails(Invalid, "combined");
+    past.input("past_value", rng.array(F32, &[2, 2, 5, 8]))
+        .ints("nonpad_kv_seqlen", &[1, 1])
+        .fails(Invalid, "combined");
     for length in [8, -1, 1 << 32] {
         good.clone().ints("nonpad_kv_seqlen", &[3, length]).fails(Fault, "nonpad_kv_seqlen");
     }

@@ -37,7 +37,8 @@ fn few_rows_at_every_block_size() {
     for round in 0..144 {
         let (bits, block_size) = ([4, 8][round % 2], 16 << (round / 2 % 6));
         let k = rng.pick(&[1, 16, 32, block_size]) * (1 + rng.below(7));
-        let (rows, n, dtype) = (rng.shape(round % 8, if round % 8 < 4 { 2 } else { 1 }), 1 + rng.below(20), rng.pick(&FLOATS));
+        let (rows, n, dtype) =
+            (rng.shape(round % 8, if round % 8 < 4 { 2 } else { 1 }), 1 + rng.below(20), rng.pick(&FLOATS));
         product(&mut rng, dtype, &rows, [k, n, bits, block_size]).check();
     }
 }

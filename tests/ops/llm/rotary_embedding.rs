@@ -26,7 +26,11 @@ fn any_layout_pairing_and_positions() {
             rotary(&mut rng, dtype, &x, &[placed, tokens, half])
         };
         let rotated = if 2 * half == size { 0 } else { 2 * half as i64 };
-        trial.attr("num_heads", heads as i64).attr("rotary_embedding_dim", rotated).attr("interleaved", rng.flip()).check();
+        trial
+            .attr("num_heads", heads as i64)
+            .attr("rotary_embedding_dim", rotated)
+            .attr("interleaved", rng.flip())
+            .check();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Measures each float function against `f64`. `--nocapture` prints the table in docs/ops/numerics.md.
+//! Measures each float function against `f64`. `--nocapture` prints the table in docs/ops/elementwise.md.
 
 use opkiln::DType::{self, F16, F32, U32};
 use opkiln::conformance::{Array, Number};

@@ -69,7 +69,9 @@ fn wild_coordinates_lie_outside() {
     for axes in [1, 2] {
         let shape = |last: &[usize]| [&[1, 1][..axes], last].concat();
         let grid = Array::from_fn(F32, &shape(&[5, axes]), move |i| if i % axes == 0 { wild[i / axes] } else { 0.0 });
-        for (padding, x, want) in [("zeros", [f64::NAN; 2], [0.0; 5]), ("border", [3.0, 7.0], [3.0, 3.0, 3.0, 7.0, 7.0])] {
+        for (padding, x, want) in
+            [("zeros", [f64::NAN; 2], [0.0; 5]), ("border", [3.0, 7.0], [3.0, 3.0, 3.0, 7.0, 7.0])]
+        {
             let sample = Trial::new("GridSample").attr("padding_mode", padding).input("grid", grid.clone());
             for outputs in sample.input("x", Array::new(F32, &shape(&[1, 2]), x)).outputs() {
                 assert_eq!(outputs[0].iter().map(|value| value.float()).collect::<Vec<_>>(), want);

@@ -94,7 +94,9 @@ fn integers_round_to_even_and_saturate() {
 
 #[test]
 fn a_nan_spreads_only_where_it_has_weight() {
-    let x = Array::from_fn(F32, &[3, 7, 7], |i| [(24, f64::NAN), (73, f64::INFINITY)].iter().find(|it| it.0 == i).map_or(1.5, |it| it.1));
+    let x = Array::from_fn(F32, &[3, 7, 7], |i| {
+        [(24, f64::NAN), (73, f64::INFINITY)].iter().find(|it| it.0 == i).map_or(1.5, |it| it.1)
+    });
     let resize = close(Trial::new("Resize"), F32).attr("coordinate_transformation_mode", "asymmetric").input("x", x);
     for scales in [[1.0, 2.0, 2.0], [2.0, 1.0, 2.0]] {
         resize.clone().attr("mode", "linear").input("scales", floats(&scales)).check();

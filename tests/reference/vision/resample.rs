@@ -133,10 +133,12 @@ pub fn resize(case: &Case) -> Array {
     let stretches = stretches(case, x.shape());
     let shape: Vec<usize> = stretches.iter().map(|axis| axis.output as usize).collect();
     let count = |axis: &Stretch| if shape.contains(&0) { 0 } else { axis.output as usize };
-    let tables: Vec<Vec<_>> = stretches.iter().map(|axis| (0..count(axis)).map(|o| axis.taps(case, o)).collect()).collect();
+    let tables: Vec<Vec<_>> =
+        stretches.iter().map(|axis| (0..count(axis)).map(|o| axis.taps(case, o)).collect()).collect();
     let (dtype, outside) = (x.dtype(), case.float("extrapolation_value").unwrap_or(0.0));
     Array::from_fn(dtype, &shape.clone(), move |index| {
-        let taps: Option<Vec<_>> = unravel(index, &shape).iter().zip(&tables).map(|(&o, table)| table[o].clone()).collect();
+        let taps: Option<Vec<_>> =
+            unravel(index, &shape).iter().zip(&tables).map(|(&o, table)| table[o].clone()).collect();
         match taps.map(|taps| terms(&x, &taps)).as_deref() {
             None => saturate(outside, dtype, f64::round_ties_even),
             Some(&[(only, _)]) => only,
@@ -168,7 +170,8 @@ fn grid_taps(coordinate: f32, size: usize, mode: &str, padding: &str, aligned: b
 pub fn grid_sample(case: &Case) -> Array {
     let (x, grid) = (case.input("x"), case.input("grid"));
     let mode = case.text("mode").unwrap_or("linear").to_owned();
-    let (padding, aligned) = (case.text("padding_mode").unwrap_or("zeros").to_owned(), case.flag("align_corners", false));
+    let (padding, aligned) =
+        (case.text("padding_mode").unwrap_or("zeros").to_owned(), case.flag("align_corners", false));
     let axes = x.shape().len() - 2;
     let shape = [&x.shape()[..2], &grid.shape()[1..=axes]].concat();
     Array::from_fn(x.dtype(), &shape.clone(), move |index| {

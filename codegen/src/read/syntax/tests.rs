@@ -92,7 +92,13 @@ fn any_text_parses_or_gets_an_error_inside_it() {
 
 #[test]
 fn depth_and_length_are_limited() {
-    for text in ["(".repeat(2000), "-".repeat(2000) + "1", "not ".repeat(900) + "a", "1+".repeat(2000) + "1", "a.".repeat(2000) + "a"] {
+    for text in [
+        "(".repeat(2000),
+        "-".repeat(2000) + "1",
+        "not ".repeat(900) + "a",
+        "1+".repeat(2000) + "1",
+        "a.".repeat(2000) + "a",
+    ] {
         assert!(parse(&text).unwrap_err().message.contains("nested more than 64"), "{text}");
     }
     assert!(parse(&" ".repeat(5000)).unwrap_err().message.contains("4096"));
