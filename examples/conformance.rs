@@ -1,8 +1,5 @@
 //! Runs case files, or folders of them: `conformance [--baseline] [--verbose] PATH...`
 
-#[path = "../tests/reference/mod.rs"]
-mod reference;
-
 use std::process::ExitCode;
 
 use opkiln::conformance::{Report, Runner};

@@ -3,8 +3,6 @@
 #[path = "../support/by_hand.rs"]
 mod by_hand;
 mod copy;
-#[path = "../../tests/reference/mod.rs"]
-mod reference;
 #[path = "../support/timing.rs"]
 mod timing;
 mod workload;

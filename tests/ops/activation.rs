@@ -7,7 +7,7 @@ use opkiln::conformance::{Array, Case};
 use crate::harness::{FLOATS, NUMBERS, Rng, Trial, around};
 use crate::math::accuracy::measure;
 use crate::math::{column, edges, mixed_shape, normal_edges, within};
-use crate::reference::activation::function;
+use reference::activation::function;
 
 #[test]
 fn functions_stay_within_their_bounds() {

@@ -17,7 +17,7 @@ pub const ALL: [DType; 11] = [F32, F16, I32, U32, I8, U8, I16, U16, I64, U64, Bo
 pub static RUNNERS: LazyLock<[Runner; 2]> = LazyLock::new(|| {
     [Gpu::new(), Gpu::baseline()].map(|gpu| {
         let gpu = gpu.unwrap_or_else(|error| panic!("{error}"));
-        Runner::new(gpu, dynamic::ops()).reference(crate::reference::reference)
+        Runner::new(gpu, dynamic::ops()).reference(reference::reference)
     })
 });
 

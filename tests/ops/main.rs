@@ -1,8 +1,5 @@
 //! Every op against its cases and its CPU reference, on the device as it is and on the baseline.
 
-#[path = "../reference/mod.rs"]
-mod reference;
-
 mod activation;
 mod bitwise;
 mod cases;

@@ -80,7 +80,7 @@ fn functions_stay_within_their_bounds() {
     let mut failures = Vec::new();
     for (bound, ops) in bounds {
         for op in ops {
-            failures.extend(measure(op, &Trial::new(op), &crate::reference::math::function(op).unwrap(), bound));
+            failures.extend(measure(op, &Trial::new(op), &reference::math::function(op).unwrap(), bound));
         }
     }
     assert!(failures.is_empty(), "{failures:#?}");
