@@ -12,6 +12,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let name = |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     println!("cargo::rerun-if-env-changed=OPKILN_OPS\ncargo::rerun-if-changed=ops");
     println!("cargo::metadata=root={}", env::var("CARGO_MANIFEST_DIR")?);
+    println!("cargo::metadata=version={}", env!("CARGO_PKG_VERSION"));
 
     let mut folders = Vec::new();
     for set in Path::new("ops").read_dir()?.flatten().map(|set| set.path()).filter(|set| enabled(&name(set))) {

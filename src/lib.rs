@@ -22,6 +22,7 @@
 //! [`Gpu`] is a device and its queue of work, [`Tensor`] a handle on its memory, and [`ops`] has the
 //! operators of the sets that you enable as Cargo features. A [`Plan`] replays a run of ops. The modules
 //! `wgpu31` and `wgpu30` share a device and buffers with your own wgpu code.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 // In a browser, wgpu's objects stay on their thread.
@@ -77,6 +78,8 @@ pub mod ops {
 pub mod __private {
     pub use crate::builtins::*;
     pub use crate::call::{Call, OpInfo, Outputs, Port, TypeRef, support::*};
+    #[cfg(feature = "conformance")]
+    pub use crate::conformance::browser::browser_kernels;
     #[cfg(feature = "dynamic")]
     pub use crate::dynamic::{Op, lookup::required};
     pub use crate::eval::*;

@@ -28,7 +28,10 @@ impl Source {
         if size > MAX_FILE_BYTES {
             return Err(Diagnostic::new(format!("{name} has {size} bytes, and the limit is {MAX_FILE_BYTES}")));
         }
-        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        let text = String::from_utf8(std::fs::read(path).map_err(unreadable)?).map_err(|error| {
+            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+            Diagnostic::new(format!("{name} isn't UTF-8, at line {line}")).hint("save it as UTF-8")
+        })?;
         Ok(Arc::new(Self { name, text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }))
     }
 

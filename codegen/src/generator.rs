@@ -76,6 +76,11 @@ impl Generator {
     pub fn build(&self) -> std::result::Result<(), Error> {
         let out = env::var_os("OUT_DIR")
             .ok_or_else(|| Diagnostic::new("OUT_DIR isn't set").hint("call `build` from a build script"))?;
+        let own = env!("CARGO_PKG_VERSION");
+        if let Some(theirs) = env::var("DEP_OPKILN_VERSION").ok().filter(|theirs| theirs != own) {
+            let error = Diagnostic::new(format!("opkiln-codegen {own} can't generate code for opkiln {theirs}"));
+            return Err(error.hint("depend on the same version of both").into());
+        }
         let runtime = self.runtime_folder()?;
         let inputs = self
             .ops

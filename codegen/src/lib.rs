@@ -16,10 +16,13 @@
 //! }
 //! ```
 //!
-//! Each op goes through read → check → specialise → render → validate → emit, a module for each.
+//! docs/adding-an-op.md in opkiln's repository is the tutorial, and docs/manifest-format.md the reference.
+//! This package also has `manifest.schema.json`, for editors, and the command `opkiln-codegen`, which checks
+//! a folder of ops and prints their WGSL and Rust.
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+// Each op goes through read → check → specialise → kernel (render, validate) → emit.
 mod builtins;
 mod check;
 mod diagnostic;

@@ -30,6 +30,9 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<String, Box<dyn std::error::Error>> {
+    if std::env::args().any(|arg| arg == "--help" || arg == "-h") {
+        return Ok(format!("{USAGE}\n"));
+    }
     let mut args = std::env::args().skip(1);
     let command =
         args.next().filter(|command| ["check", "rust", "wgsl", "markdown"].contains(&command.as_str())).ok_or(USAGE)?;

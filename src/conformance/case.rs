@@ -110,8 +110,8 @@ impl Case {
         if size > MAX_FILE_BYTES {
             return Err(error!(Unsupported, "{} has {size} bytes, and the limit is {MAX_FILE_BYTES}", path.display()));
         }
-        let text = std::fs::read_to_string(path).map_err(|why| bad(&why))?;
-        let file: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        let bytes = std::fs::read(path).map_err(|why| bad(&why))?;
+        let file: Json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
             .map_err(|why| bad(&format_args!("this isn't JSON: {why}")))?;
         let op = file["op"].as_str().or_else(|| path.parent()?.file_name()?.to_str()).unwrap_or_default();
         let cases = file["cases"].as_array().ok_or_else(|| bad(&"there is no list of \"cases\""))?;

@@ -12,6 +12,7 @@
 //! docs/testing.md has the format.
 
 mod array;
+pub(crate) mod browser;
 mod case;
 mod compare;
 mod random;

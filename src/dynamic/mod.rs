@@ -29,6 +29,7 @@ pub use crate::call::Port;
 use crate::call::{OpInfo, Outputs, TypeRef};
 use crate::error::error;
 use crate::gpu::caps::Caps;
+use crate::kernel::Kernel;
 use crate::tensor::RawTensor;
 use crate::{DType, Gpu, Result};
 use lookup::Lookup;
@@ -49,6 +50,8 @@ pub struct Op {
     pub type_defaults: &'static [TypeRef],
     #[doc(hidden)]
     pub variants: &'static [Variant],
+    #[doc(hidden)]
+    pub kernels: &'static [&'static Kernel],
     #[doc(hidden)]
     pub run: Run,
 }

@@ -1,6 +1,6 @@
 //! What a device can do. Manifests read these fields as `device.*`.
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Caps {
     pub f16: bool,
     pub subgroups: bool,
@@ -36,7 +36,7 @@ impl Caps {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Vendor {
     Nvidia,
     Amd,
@@ -44,6 +44,7 @@ pub enum Vendor {
     Apple,
     Arm,
     Qualcomm,
+    #[default]
     Other,
 }
 

@@ -8,7 +8,7 @@ use crate::kernel::{Access, Kernel};
 use crate::{DType, Gpu, Result, plan};
 
 const WORKGROUP_SIZE: u32 = 256;
-static KERNEL: Kernel = Kernel::new(
+pub(crate) static KERNEL: Kernel = Kernel::new(
     include_str!("transfer.wgsl"),
     &[Access::Read(4), Access::Write(4), Access::Params(16)],
     [WORKGROUP_SIZE, 1, 1],

@@ -8,11 +8,14 @@ use crate::model::{Binding, Resource, Scratch, Source};
 use crate::read::json::{Json, Kind};
 
 const MAX_BINDINGS: usize = 64;
+/// Not keywords, but a binding of such a name would hide what every kernel is declared with.
+const DECLARED_WITH: [&str; 7] = ["array", "atomic", "f16", "f32", "i32", "u32", "main"];
 
 /// A name as WGSL can have it: a reserved word gains an underscore.
 pub(super) fn wgsl_name(name: &str, span: &Span) -> Result<String> {
     let name = identifier(name, span)?;
-    Ok(if naga::keywords::wgsl::RESERVED.contains(&name.as_str()) { name + "_" } else { name })
+    let is_reserved = naga::keywords::wgsl::RESERVED.iter().chain(&DECLARED_WITH).any(|word| *word == name);
+    Ok(if is_reserved { name + "_" } else { name })
 }
 
 pub(super) fn check_all(

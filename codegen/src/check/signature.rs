@@ -1,10 +1,13 @@
 //! An op's type variables, ports and attributes.
 
-use heck::{ToSnakeCase, ToUpperCamelCase};
+use std::collections::HashMap;
+
+use proc_macro2::Ident;
 
 use super::{identifier, lower, types};
 use crate::diagnostic::Result;
 use crate::dtype::{self, DType};
+use crate::emit::names;
 use crate::fold::Facts;
 use crate::ir::{Expr, Given, Op, Type, Value};
 use crate::model::{Attribute, AttributeKind, Port, Signature, TypeRef, TypeVar};
@@ -41,14 +44,24 @@ pub(super) fn check(op: &Json) -> Result<Signature> {
     for (key, json) in attributes.entries()? {
         signature.attributes.push(attribute(key, json, &signature)?);
     }
-    let mut taken = Vec::new();
-    for (key, _) in op.map("inputs")?.iter().chain(attributes.entries()?).chain(op.map("outputs")?) {
-        if taken.contains(&key.text) {
-            return Err(key.span.error(format!("`{}` names two things", key.text)).hint("rename one of them"));
-        }
-        taken.push(key.text.clone());
-    }
+    let members = op.map("inputs")?.iter().chain(attributes.entries()?).chain(op.map("outputs")?);
+    let optional = op.map("outputs")?.iter().zip(&signature.outputs).filter(|(_, port)| port.optional);
+    let setters = optional.map(|((key, _), _)| (key, names::snake(&format!("with_{}", key.text))));
+    check_distinct(members.map(|(key, _)| (key, names::snake(&key.text))).chain(setters))?;
+    check_distinct(op.map("typeConstraints")?.iter().map(|(key, _)| (key, names::type_name(&key.text))))?;
     Ok(signature)
+}
+
+/// Names that differ in a manifest, such as `maxLen` and `max_len`, can be one in Rust.
+fn check_distinct<'a>(names: impl Iterator<Item = (&'a Key, Ident)>) -> Result<()> {
+    let mut taken = HashMap::new();
+    for (key, name) in names {
+        if let Some(other) = taken.insert(name.clone(), &key.text) {
+            let error = key.span.error(format!("`{other}` and `{}` would both be `{name}` in Rust", key.text));
+            return Err(error.hint("rename one of them"));
+        }
+    }
+    Ok(())
 }
 
 fn dtype(json: &Json) -> Result<DType> {
@@ -123,7 +136,7 @@ fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute>
     if let AttributeKind::Plain(ty) = &kind {
         default = json.get("default").map(|value| constant(value, ty)).transpose()?;
         values = json.list("values")?.iter().map(|value| constant(value, ty)).collect::<Result<_>>()?;
-        let spelling = |value: &Value| value.to_string().to_snake_case().to_upper_camel_case();
+        let spelling = |value: &Value| names::camel(&value.to_string());
         let repeats =
             (1..values.len()).any(|i| values[..i].iter().any(|other| spelling(other) == spelling(&values[i])));
         if *ty == Type::Str && (values.is_empty() || repeats) {

@@ -77,12 +77,7 @@ pub(super) fn attribute_setting(attribute: &Attribute, unit: &Unit<'_>) -> Optio
         AttributeKind::Plain(ty) => host_value(ty, &field),
     };
     let mut doc = described(&attribute.description, format!("The attribute `{}`.", attribute.name));
-    doc.extend(
-        attribute
-            .default
-            .iter()
-            .map(|value| format!("\n\nDefault: `{}`.", value.to_string().replace(['`', '\n'], " "))),
-    );
+    doc.extend(attribute.default.iter().map(|value| format!("\n\nDefault: {}.", names::code(&value.to_string()))));
     let setting = Setting::new(field, types, doc);
     Some(match &attribute.default {
         Some(value) => Setting { initial: Some(default_value(value, attribute)), ..setting },
@@ -204,10 +199,8 @@ fn enumeration(attribute: &Attribute) -> TokenStream {
     let doc =
         names::doc(&described(&attribute.description, format!("The values of the attribute `{}`.", attribute.name)));
     let variants = attribute.values.iter().map(|value| {
-        let (doc, variant) = (
-            names::doc(&format!("ONNX's \"{}\".", names::markdown(&value.to_string()))),
-            names::camel(&value.to_string()),
-        );
+        let (doc, variant) =
+            (names::doc(&format!("The value {}.", names::code(&value.to_string()))), names::camel(&value.to_string()));
         quote!(#doc #variant)
     });
     quote! {

@@ -98,6 +98,7 @@ pub(super) fn entry(unit: &Unit<'_>) -> Result<TokenStream> {
         Ok(quote!((#id, |caps| #requires)))
     });
     let (variants, domain) = (variants.collect::<Result<Vec<_>>>()?, &op.domain);
+    let kernels = unit.specialised.kernels.keys().copied().map(super::kernels::static_name);
     Ok(quote! {
         #[doc(hidden)]
         pub static DYNAMIC: rt::Op = rt::Op {
@@ -106,6 +107,7 @@ pub(super) fn entry(unit: &Unit<'_>) -> Result<TokenStream> {
             attributes: &[#(#attribute_infos),*],
             type_defaults: &[#(#defaults),*],
             variants: &[#(#variants),*],
+            kernels: &[#(&wgsl::#kernels),*],
             run: |gpu, args, targets| {
                 let op = super::#builder { #(#attributes,)* #(#optional,)* #(#wanted,)* };
                 let types = args.types()?;

@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::kernel::{Access, Features, Kernel};
 use crate::model::Operator;
 
-fn static_name(id: u64) -> Ident {
+pub(super) fn static_name(id: u64) -> Ident {
     format_ident!("K{id:016X}")
 }
 

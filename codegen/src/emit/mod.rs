@@ -81,11 +81,12 @@ pub(crate) fn operator(
         dynamic::info(&unit),
         if options.dynamic { dynamic::entry(&unit)? } else { TokenStream::new() },
     ];
-    let allow = allowances();
+    let mut marks = allowances();
+    marks.extend(feature.map(|feature| quote!(#[cfg_attr(docsrs, doc(cfg(feature = #feature)))])));
     let rust = print(quote! {
-        #allow #function
-        #builder_doc #allow #definition
-        #module_doc #allow
+        #marks #function
+        #builder_doc #marks #definition
+        #module_doc #marks
         pub mod #module {
             use super::{rt, wgsl};
             #(#inner)*
@@ -238,8 +239,7 @@ fn wanted(port: &Port) -> Ident {
 
 fn enum_name(attribute: &Attribute) -> Ident {
     let name = names::camel(&attribute.name);
-    let is_taken = ["Outputs", "Kernels", "Dtypes", "Option", "Vec", "Default"].iter().any(|taken| name == taken);
-    if is_taken { format_ident!("{name}Kind") } else { name }
+    if names::is_used_type(&name) { format_ident!("{name}Kind") } else { name }
 }
 
 fn runtime_dtype(dtype: TypeRef) -> TokenStream {

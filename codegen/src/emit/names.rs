@@ -31,9 +31,14 @@ pub(crate) fn camel(name: &str) -> Ident {
     ident(&name.to_upper_camel_case())
 }
 
-/// A type's name, which keeps its spelling if it starts with a capital.
+/// A type's name, which keeps its spelling if it starts with a capital, and hides none that generated code uses.
 pub(crate) fn type_name(name: &str) -> Ident {
-    if name.starts_with(char::is_uppercase) && !name.contains('_') { ident(name) } else { camel(name) }
+    let name = if name.starts_with(char::is_uppercase) && !name.contains('_') { ident(name) } else { camel(name) };
+    if is_used_type(&name) { format_ident!("{name}_") } else { name }
+}
+
+pub(super) fn is_used_type(name: &Ident) -> bool {
+    ["Outputs", "Kernels", "Dtypes", "Option", "Vec", "Default"].iter().any(|used| name == used)
 }
 
 pub(super) fn index(value: usize) -> Literal {
@@ -62,10 +67,12 @@ pub(crate) fn markdown(text: &str) -> String {
             .collect::<Vec<_>>()
             .join(" ");
         let has_spans = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
+        let digits = text.chars().take_while(char::is_ascii_digit).count();
         let mut in_code = false;
         let mut escaped = String::new();
         for (i, c) in text.chars().enumerate() {
-            let is_markup = "\\`*_[]<>#~|&".contains(c) || (i == 0 && "-+=".contains(c));
+            let is_bullet = if i == 0 { "-+=".contains(c) } else { i == digits && ".)".contains(c) };
+            let is_markup = is_bullet || "\\`*_[]<>#~|&".contains(c);
             if c == '`' && has_spans {
                 in_code = !in_code;
             } else if is_markup && !in_code {
@@ -77,6 +84,11 @@ pub(crate) fn markdown(text: &str) -> String {
         escaped
     };
     text.split("\n\n").map(paragraph).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Any text as a code span.
+pub(super) fn code(text: &str) -> String {
+    markdown(&format!("`{}`", text.replace(['`', '\n'], " ")))
 }
 
 /// Markdown as doc comments.
