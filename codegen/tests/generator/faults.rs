@@ -26,7 +26,7 @@ fn faults_get_these_messages() {
         ("a misspelt enum value", &[("lanes == 4", "attrs.mode == \\\"negatd\\\"")]),
         ("bad syntax", &[("count % 4 == 0", "count % 4 = 0")]),
         ("a type error", &[("count % 4 == 0", "shapes.x % 4 == 0")]),
-        ("two errors at once", &[("count % 4 == 0", "count"), ("'vec4<' ~ dtypes.T", "'vec4<' ~ dtypes.U")]),
+        ("two errors at once", &[("count % 4 == 0", "count"), ("\"count\": \"numel", "\"u\": \"dtypes.U\", \"count\": \"numel")]),
         ("a cycle", &[("\"shape\": \"shapes.x\"", "\"shape\": \"[count]\""), ("numel(shapes.x)", "numel(shapes.y)")]),
         ("a name used too early", &[cap, ("device.limits.maxComputeWorkgroupSizeX", "count")]),
         ("a missing template", &[("scale.wgsl", "scales.wgsl")]),
@@ -76,12 +76,14 @@ fn no_damage_to_a_manifest_makes_it_panic() {
         "\"$\"",
     ];
     let strings: Vec<_> = MANIFEST.match_indices('"').map(|(at, _)| at).collect();
-    let mut refused = 0;
+    let (mut tried, mut refused) = (0, 0);
     for quotes in strings.chunks(2) {
         for piece in pieces {
             let damaged = [&MANIFEST[..quotes[0]], piece, &MANIFEST[quotes[1] + 1..]].concat();
+            tried += 1;
             refused += usize::from(generate("damage", &damaged, TEMPLATE).is_err());
         }
     }
-    assert!(refused > 600, "{refused}");
+    // Some damage is harmless, such as another description.
+    assert!(refused > 600 && refused < tried, "{refused} of {tried}");
 }

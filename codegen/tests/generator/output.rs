@@ -1,4 +1,4 @@
-//! What a sound op becomes. The crate in tests/hostile also compiles and runs ops with awkward names and text.
+//! What a sound op becomes. The crate in tests/awkward also compiles and runs ops with awkward names and text.
 
 use crate::{MANIFEST, TEMPLATE, assert_snapshot, generate};
 
