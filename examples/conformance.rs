@@ -17,7 +17,7 @@ fn main() -> Result<ExitCode, opkiln::Error> {
     let runner = Runner::new(gpu, dynamic::ops()).reference(reference::reference);
     let mut report = Report::default();
     for path in &paths {
-        report.cases.extend(runner.run_path(path)?.cases);
+        report.merge(runner.run_path(path)?);
     }
     if has("--verbose") {
         println!("{report:#}")

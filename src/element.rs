@@ -9,19 +9,28 @@ use half::f16;
 /// The type of a tensor's elements, as a value. It displays as ONNX's name, such as `float32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum DType {
+    /// `f32`
     F32,
-    /// Needs a device with `SHADER_F16`.
+    /// [`f16`](struct@f16), which needs a device with `SHADER_F16`.
     F16,
+    /// `i32`
     I32,
+    /// `u32`
     U32,
+    /// `bool`
     Bool,
+    /// `i8`
     I8,
+    /// `u8`
     U8,
+    /// `i16`
     I16,
+    /// `u16`
     U16,
+    /// `i64`
     I64,
+    /// `u64`
     U64,
     /// [`Packed<u8>`]
     PackedU8,
@@ -93,6 +102,7 @@ impl fmt::Display for DType {
 
 /// A byte that lies four to a word, as in a file or an RGBA8 frame. A plain `u8` takes a word to itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Packed<T>(pub T);
 
 mod sealed {

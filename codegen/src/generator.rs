@@ -96,7 +96,8 @@ impl Generator {
         generated.write(Path::new(&out).join("opkiln"))
     }
 
-    /// Generates in memory.
+    /// Generates in memory, for the command and for tests.
+    #[doc(hidden)]
     pub fn generate(&self) -> std::result::Result<Generated, Error> {
         let runtime = self.runtime_folder()?;
         let builtins = builtins::read(&runtime.join("src/builtins"))?;

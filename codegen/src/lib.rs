@@ -41,4 +41,5 @@ mod sweep;
 
 pub use diagnostic::Error;
 pub use generator::Generator;
+#[doc(hidden)]
 pub use output::Generated;

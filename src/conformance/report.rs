@@ -29,16 +29,25 @@ impl fmt::Display for Outcome {
 
 /// The outcomes of many cases. It displays those that didn't pass (with `{:#}`, all), and then the counts.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Report {
     /// The op, the name and the outcome of each case.
-    pub cases: Vec<(String, String, Outcome)>,
+    pub(super) cases: Vec<(String, String, Outcome)>,
 }
 
 impl Report {
     /// Whether there were cases, and every one passed.
     pub fn all_passed(&self) -> bool {
         !self.cases.is_empty() && self.cases.iter().all(|(.., outcome)| matches!(outcome, Outcome::Passed { .. }))
+    }
+
+    /// The op's name, the case's name and the outcome of each case.
+    pub fn cases(&self) -> impl Iterator<Item = (&str, &str, &Outcome)> {
+        self.cases.iter().map(|(op, name, outcome)| (op.as_str(), name.as_str(), outcome))
+    }
+
+    /// Adds the cases of another report.
+    pub fn merge(&mut self, other: Self) {
+        self.cases.extend(other.cases);
     }
 }
 

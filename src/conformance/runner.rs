@@ -29,6 +29,7 @@ impl Runner {
     }
 
     /// A runner for large cases, as in a benchmark: it poisons nothing, and compares `samples` elements of each output.
+    #[doc(hidden)]
     pub fn sampling(gpu: Gpu, ops: &[&'static Op], samples: usize) -> Self {
         Self {
             gpu,
@@ -84,6 +85,7 @@ impl Runner {
     }
 
     /// A case's arguments, with its tensors on the device.
+    #[doc(hidden)]
     pub fn upload(&self, case: &Case) -> Result<Args> {
         let op = self.require(case)?;
         let mut args = Args::new();
@@ -113,6 +115,7 @@ impl Runner {
     }
 
     /// Runs `op` on arguments from [`upload`](Self::upload), and compares its outputs with the case's.
+    #[doc(hidden)]
     pub fn judge(&self, op: &Op, case: &Case, args: &Args) -> Outcome {
         self.try_judge(op, case, args).unwrap_or_else(|error| Outcome::Failed(error.to_string()))
     }

@@ -50,6 +50,18 @@ value_from! {
     String => |text| Kind::Text(text);
 }
 
+impl<const N: usize> From<[i64; N]> for Value {
+    fn from(values: [i64; N]) -> Self {
+        values.to_vec().into()
+    }
+}
+
+impl<const N: usize> From<[f32; N]> for Value {
+    fn from(values: [f32; N]) -> Self {
+        values.to_vec().into()
+    }
+}
+
 impl<T: Storable> From<&Tensor<T>> for Value {
     fn from(tensor: &Tensor<T>) -> Self {
         AnyTensor::from(tensor.clone()).into()

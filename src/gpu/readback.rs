@@ -97,7 +97,7 @@ impl Gpu {
     }
 
     /// As [`check`](Self::check), without blocking. This is the way in a browser.
-    pub async fn finish(&self) -> Result<()> {
+    pub async fn check_async(&self) -> Result<()> {
         self.download(None, false, |_| ()).await
     }
 

@@ -106,6 +106,17 @@ impl Tensor<Packed<u8>> {
         RawTensor::from_bytes(gpu, DType::PackedU8, shape.as_ref(), bytes)?.typed()
     }
 
+    /// As [`to_vec`](Self::to_vec), as plain bytes.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        pollster::block_on(self.raw.download(true, <[u8]>::to_vec))
+    }
+
+    /// As [`read`](Self::read), as plain bytes.
+    pub async fn read_bytes(&self) -> Result<Vec<u8>> {
+        self.raw.download(false, <[u8]>::to_vec).await
+    }
+
     /// Spreads the bytes to a slot each, on the GPU, so that ops can take them.
     pub fn unpack(&self) -> Result<Tensor<u8>> {
         transfer::unpack(&self.raw)?.typed()

@@ -36,7 +36,7 @@ fn reads_can_be_awaited() {
     let gpu = gpu();
     let flipped = ops::bitwise_not(&words(&gpu, &[1, 2])).unwrap();
     assert_eq!(pollster::block_on(flipped.read()).unwrap(), [!1, !2]);
-    pollster::block_on(gpu.finish()).unwrap();
+    pollster::block_on(gpu.check_async()).unwrap();
 }
 
 #[test]

@@ -88,15 +88,15 @@ impl<'a> Api<'a> {
                 names::markdown(&port.description).replace("\n\n", " ")
             );
         }
-        doc += &format!("\n\nThis is {}'s {}", names::markdown(&op.domain), names::markdown(&op.name));
-        doc.extend(op.since_version.map(|version| format!(", as of version {version}")));
-        doc.extend(unit.feature.map(|feature| format!(", under the Cargo feature `{feature}`")));
-        doc += ".";
+        doc = format!("{}\n\n", doc.trim_end());
+        let name = names::code(&format!("{}.{}", op.domain, op.name));
+        doc.extend(op.since_version.map(|version| format!("This is {name}, as of version {version}.\n")));
+        doc.extend(unit.feature.map(|feature| format!("It needs the Cargo feature `{feature}`.\n")));
         for (var, own) in op.signature.type_vars.iter().enumerate() {
             let dtypes: Vec<_> = unit.dtypes_of(var).iter().map(|dtype| dtype.rust).collect();
-            doc += &format!(" `{}` is one of {}.", own.name, dtypes.join(", "));
+            doc += &format!("`{}` is one of {}.\n", own.name, dtypes.join(", "));
         }
-        doc
+        doc.trim_end().to_owned()
     }
 
     /// The function, which takes the required inputs and attributes.
