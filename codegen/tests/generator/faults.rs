@@ -26,7 +26,10 @@ fn faults_get_these_messages() {
         ("a misspelt enum value", &[("lanes == 4", "attrs.mode == \\\"negatd\\\"")]),
         ("bad syntax", &[("count % 4 == 0", "count % 4 = 0")]),
         ("a type error", &[("count % 4 == 0", "shapes.x % 4 == 0")]),
-        ("two errors at once", &[("count % 4 == 0", "count"), ("\"count\": \"numel", "\"u\": \"dtypes.U\", \"count\": \"numel")]),
+        (
+            "two errors at once",
+            &[("count % 4 == 0", "count"), ("\"count\": \"numel", "\"u\": \"dtypes.U\", \"count\": \"numel")],
+        ),
         ("a cycle", &[("\"shape\": \"shapes.x\"", "\"shape\": \"[count]\""), ("numel(shapes.x)", "numel(shapes.y)")]),
         ("a name used too early", &[cap, ("device.limits.maxComputeWorkgroupSizeX", "count")]),
         ("a missing template", &[("scale.wgsl", "scales.wgsl")]),
