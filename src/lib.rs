@@ -60,6 +60,7 @@ pub use backend::wgpu31;
 pub use element::{DType, Element, Float, Int, Number, Packed, Storable};
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Gpu, MemoryStats};
+#[doc(no_inline)]
 pub use half::f16;
 pub use plan::{Plan, Step};
 pub use tensor::{MAX_RANK, Tensor};

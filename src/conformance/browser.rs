@@ -7,22 +7,22 @@ use serde_json::{Map, json};
 use crate::Result;
 use crate::dynamic::Op;
 use crate::gpu::caps::Caps;
-use crate::kernel::Access;
+use crate::kernel::{Access, Misfit};
 use crate::tensor::transfer;
 
-/// A browser with every standard feature, and the limits of a desktop GPU.
-fn roomy_browser() -> Caps {
+/// A browser with every standard feature, and WebGPU's default limits.
+fn plain_browser() -> Caps {
     Caps {
         is_browser: true,
         f16: true,
         subgroups: true,
         subgroup_min_size: 4,
         subgroup_max_size: 128,
-        max_storage_buffers: i64::MAX,
-        max_workgroup_bytes: i64::MAX,
-        max_invocations: 1024,
-        max_workgroup_x: 1024,
-        max_workgroup_y: 1024,
+        max_storage_buffers: 8,
+        max_workgroup_bytes: 16384,
+        max_invocations: 256,
+        max_workgroup_x: 256,
+        max_workgroup_y: 256,
         max_workgroup_z: 64,
         max_workgroups: 65535,
         ..Caps::default()
@@ -31,12 +31,13 @@ fn roomy_browser() -> Caps {
 
 /// A JSON list of each distinct kernel of `ops` and of the runtime that a browser can select.
 pub fn browser_kernels(ops: &[&Op]) -> Result<String> {
-    let caps = roomy_browser();
+    let caps = plain_browser();
     let of_ops = ops.iter().flat_map(|op| op.kernels.iter().map(|kernel| (op.name(), *kernel)));
     let mut seen = HashSet::new();
     let mut listed = Vec::new();
     for (op, kernel) in of_ops.chain([("Tensor", &transfer::KERNEL)]) {
-        if kernel.misfit(&caps).is_some() || !seen.insert(std::ptr::from_ref(kernel)) {
+        let misfit = kernel.misfit(&caps);
+        if matches!(misfit, Some(Misfit::Feature(_))) || !seen.insert(std::ptr::from_ref(kernel)) {
             continue;
         }
         let constants = kernel.overrides.iter().map(|(name, value)| Ok((name.to_string(), value(&caps)?.into())));
@@ -47,6 +48,7 @@ pub fn browser_kernels(ops: &[&Op]) -> Result<String> {
         });
         listed.push(json!({
             "op": op,
+            "fitsDefaultLimits": misfit.is_none(),
             "code": kernel.wgsl(&caps),
             "constants": constants.collect::<Result<Map<_, _>>>()?,
             "bindings": bindings.collect::<Vec<_>>(),

@@ -124,7 +124,7 @@ impl<'a> Api<'a> {
         let (builder, Generics { declaration, where_clause, traits, .. }) = (&unit.builder, &self.generics);
         let ((result, value), turbofish) = (self.result(), self.turbofish());
         let outputs = &unit.op.signature.outputs;
-        let names: Vec<_> = outputs.iter().map(super::argument).collect();
+        let fields: Vec<_> = outputs.iter().map(|port| names::snake(&port.name)).collect();
         let (types, values): (Vec<_>, Vec<_>) = outputs.iter().enumerate().map(|(i, port)| self.owned(i, port)).unzip();
         let docs = outputs.iter().map(|port| {
             names::doc(&if port.description.is_empty() {
@@ -152,7 +152,7 @@ impl<'a> Api<'a> {
             #[derive(Debug)]
             #[non_exhaustive]
             pub struct Outputs<#(#params: rt::Storable),*> {
-                #(#docs pub #names: #types,)*
+                #(#docs pub #fields: #types,)*
             }
             impl super::#builder {
                 /// Runs the op, and gives its required outputs.
@@ -163,7 +163,7 @@ impl<'a> Api<'a> {
                 /// Runs the op, and gives every output that was asked for.
                 pub fn run_all #declaration(&self, #(#parameters),*) -> rt::Result<Outputs<#(#params),*>> #where_clause {
                     let mut outputs = self.call #turbofish(#(#arguments,)* &[])?;
-                    Ok(Outputs { #(#names: #values),* })
+                    Ok(Outputs { #(#fields: #values),* })
                 }
                 /// Runs the op into tensors of the right shapes, which may be inputs too.
                 pub fn run_into #declaration(&self, #(#parameters,)* #(#targets),*) -> rt::Result<()> #where_clause {

@@ -129,6 +129,7 @@ pub(super) fn definition(unit: &Unit<'_>) -> TokenStream {
     let wanted = unit.optional_outputs().map(super::wanted);
     quote! {
         #[derive(Clone, Debug)]
+        #[non_exhaustive]
         #[must_use = "a builder does nothing until it is run"]
         pub struct #builder {
             #(#fields,)*
