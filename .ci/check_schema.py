@@ -1,0 +1,66 @@
+"""Holds codegen/manifest.schema.json to the manifests in the checkout, and to the generator."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft7Validator
+
+ROOT = Path(__file__).parent.parent
+MANIFESTS = [
+    "ops/*/*/manifest.json",
+    "templates/**/*.json",
+    "examples/*/ops/*/manifest.json",
+    "tests/*/ops/*/manifest.json",
+]
+MISTAKES = [
+    {"nmae": "Add"},
+    {"formatVersion": 2},
+    {"inputs": {"x": {"host": "string"}}},
+    {"typeConstraints": {"T": ["float64"]}},
+    {"params": {"n": {"type": "u16", "value": 1}}},
+    {"variants": [{"passes": [{"dispatch": {"thread": 1}}]}]},
+    {"variants": [{"passes": [{"bindings": [{"arg": "x", "buffer": "read-only"}]}]}]},
+]
+
+
+def keys(schema: Any) -> Iterator[str]:
+    """Every key that the schema allows anywhere."""
+    if isinstance(schema, dict):
+        yield from schema.get("properties", ())
+        for part in schema.values():
+            yield from keys(part)
+
+
+def generator_keys() -> set[str]:
+    """The generator lists the keys of each kind of object in a string."""
+    source = "".join(path.read_text() for path in (ROOT / "codegen/src/check").glob("*.rs"))
+    lists = re.findall(r'(?:only_keys\(|KEYS: &str = |ports\("\w+", )"([^"]*)"', source)
+    # `fields` belongs to dialect 1.0, and any object takes the other two.
+    return set(re.findall(r"[$\w]+", " ".join(lists))) - {"fields"} | {"description", "provenance"}
+
+
+def main() -> None:
+    schema = json.loads((ROOT / "codegen/manifest.schema.json").read_text())
+    Draft7Validator.check_schema(schema)
+    validator = Draft7Validator(schema)
+    paths = [path for pattern in MANIFESTS for path in ROOT.glob(pattern)]
+    faults = [
+        f"{path.relative_to(ROOT)}: {error.json_path}: {error.message}"
+        for path in paths
+        for error in validator.iter_errors(json.loads(path.read_text()))
+    ]
+    faults += [f"the schema accepts {mistake}" for mistake in MISTAKES if validator.is_valid(mistake)]
+    faults += [
+        f"only one of the schema and the generator knows `{key}`" for key in set(keys(schema)) ^ generator_keys()
+    ]
+    if faults:
+        sys.exit("\n".join(faults))
+    print(f"{len(paths)} manifests and skeletons satisfy the schema")
+
+
+if __name__ == "__main__":
+    main()
