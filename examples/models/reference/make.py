@@ -19,8 +19,8 @@ HERE = Path(__file__).resolve().parent
 SENTENCES = ["Rain.", "The café opens at nine.", "A kiln fires clay until it is hard enough to hold water."]
 QUESTION = "Why is the sky blue?"
 STEPS = 32
-# A prime, which keeps about 200 of each step's logits.
-STRIDE = 251
+# A prime, which keeps about 100 of each step's logits.
+STRIDE = 499
 
 
 def rounded(values: torch.Tensor, digits: int) -> Any:
@@ -58,6 +58,13 @@ def classify() -> object:
     return rounded(model(pixels[None])[0], 6)
 
 
+def round_to_4_bits(weights: torch.Tensor) -> None:
+    """Gives each weight the value that `--dtype q4` stores for it."""
+    blocks = weights.view(-1, 32)
+    scales = blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -8
+    blocks.copy_(((blocks / scales + 8.5).floor().clamp(max=15) - 8) * scales.half())
+
+
 def chat() -> object:
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     tokenizer = AutoTokenizer.from_pretrained(name)
@@ -69,12 +76,17 @@ def chat() -> object:
     )
     tokens = output.sequences[0].tolist()
     prompt = inputs["input_ids"][0].tolist()
+    for layer in model.model.layers.modules():
+        if isinstance(layer, torch.nn.Linear):
+            round_to_4_bits(layer.weight)
+    q4_logits = model(output.sequences[:, :-1]).logits[0, -STEPS:]
     return {
         "question": QUESTION,
         "prompt": prompt,
         "answer": tokens[len(prompt) :],
         "stride": STRIDE,
         "logits": rounded(torch.cat(output.logits)[:, ::STRIDE], 5),
+        "q4_logits": rounded(q4_logits[:, ::STRIDE], 3),
     }
 
 

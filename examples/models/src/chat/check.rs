@@ -15,8 +15,14 @@ struct Reference {
     answer: Vec<u32>,
     /// Before each token of the answer, the logit of every `stride`th token of the vocabulary.
     logits: Vec<Vec<f32>>,
+    /// The same, with the weights rounded to 4 bits.
+    q4_logits: Vec<Vec<f32>>,
     stride: usize,
 }
+
+/// The most RMS error in the logits, against PyTorch on the same weights.
+const MAX_F32_ERROR: f32 = 1e-3;
+const MAX_F16_ERROR: f32 = 0.05;
 
 pub fn run<T: Float>(
     tokenizer: &Tokenizer,
@@ -30,7 +36,7 @@ pub fn run<T: Float>(
     let model = load(&prompt)?;
     let (reader, decoder) = (model.stepper(prompt.len())?, model.stepper(1)?);
 
-    let (steps, mut same, mut errors) = (reference.answer.len().min(max_tokens), 0, Vec::new());
+    let (steps, mut same, mut sampled) = (reference.answer.len().min(max_tokens), 0, Vec::new());
     for step in 0..steps {
         let (stepper, tokens, start) = match step.checked_sub(1) {
             None => (&reader, &prompt[..], 0),
@@ -38,13 +44,23 @@ pub fn run<T: Float>(
         };
         same += usize::from(stepper.step(tokens, start)? == reference.answer[step]);
         let logits: Vec<f32> = ops::cast(&stepper.plan.output().logits)?.to_vec()?;
-        let pairs = logits.iter().step_by(reference.stride).zip(&reference.logits[step]);
-        errors.extend(pairs.map(|(ours, theirs)| (ours - theirs).abs()));
+        sampled.extend(logits.into_iter().step_by(reference.stride));
     }
-    let rms = (errors.iter().map(|error| error * error).sum::<f32>() / errors.len() as f32).sqrt();
-    let (name, largest) = (dtype.name(), errors.into_iter().fold(0.0, f32::max));
-    println!("{name}: {same} of {steps} greedy tokens are PyTorch's; logit error {rms:.1e} RMS, {largest:.1e} at most");
-    ensure!(dtype != Dtype::F32 || same == steps, "in f32 they must all be");
-    ensure!(rms.is_finite(), "a logit isn't finite");
+    println!("{}: {same} of {steps} greedy tokens are PyTorch's", dtype.name());
+    let mut error = print_error("PyTorch", &sampled, &reference.logits);
+    if dtype == Dtype::Q4 {
+        error = print_error("PyTorch on the same 4-bit weights", &sampled, &reference.q4_logits);
+    }
+    let limit = if dtype == Dtype::F32 { MAX_F32_ERROR } else { MAX_F16_ERROR };
+    ensure!(error <= limit, "the RMS error is over {limit}");
+    ensure!(dtype != Dtype::F32 || same == steps, "in f32 every token must be PyTorch's");
     Ok(())
+}
+
+/// Gives the RMS error.
+fn print_error(against: &str, ours: &[f32], theirs: &[Vec<f32>]) -> f32 {
+    let errors = ours.iter().zip(theirs.iter().flatten()).map(|(ours, theirs)| (ours - theirs).abs());
+    let rms = (errors.clone().map(|error| error * error).sum::<f32>() / ours.len() as f32).sqrt();
+    println!("  logit error against {against}: {rms:.1e} RMS, {:.1e} at most", errors.fold(0.0, f32::max));
+    rms
 }

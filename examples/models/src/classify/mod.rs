@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
-use image::imageops::FilterType;
+use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
 use opkiln::{Gpu, Tensor, ops};
 
@@ -52,11 +52,11 @@ pub fn run(Options { picture, common }: &Options) -> Result<()> {
 fn read_centre(path: &Path) -> Result<RgbImage> {
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
     let orientation = decoder.orientation()?;
-    let picture = DynamicImage::from_decoder(decoder)?;
-    let (width, height) = (picture.width(), picture.height());
+    let picture = DynamicImage::from_decoder(decoder)?.into_rgb8();
+    let (width, height) = picture.dimensions();
     let side = (f64::from(width.min(height)) * CROP).ceil() as u32;
-    let square = picture.crop_imm((width - side) / 2, (height - side) / 2, side, side);
-    let mut square = square.resize_exact(SIDE as u32, SIDE as u32, FilterType::CatmullRom);
+    let square = imageops::crop_imm(&picture, (width - side) / 2, (height - side) / 2, side, side);
+    let mut square = DynamicImage::from(imageops::resize(&*square, SIDE as u32, SIDE as u32, FilterType::CatmullRom));
     square.apply_orientation(orientation);
     Ok(square.into_rgb8())
 }
