@@ -16,6 +16,9 @@ pub enum Access {
     Params(u32),
 }
 
+/// The most workgroups along an axis that every device allows.
+const LONGEST_AXIS: i64 = 65535;
+
 type Override = (&'static str, fn(&Caps) -> Eval<i64>);
 
 pub struct Kernel {
@@ -23,6 +26,7 @@ pub struct Kernel {
     pub(crate) bindings: &'static [Access],
     workgroup_size: [u32; 3],
     workgroup_bytes: u32,
+    grid_width: i64,
     /// The params' variable, less its address space. Without it, the body declares them as a uniform.
     params_variable: Option<&'static str>,
     f16: bool,
@@ -64,6 +68,7 @@ impl Kernel {
             bindings,
             workgroup_size,
             workgroup_bytes,
+            grid_width: LONGEST_AXIS,
             params_variable: None,
             f16: false,
             subgroups: false,
@@ -75,6 +80,10 @@ impl Kernel {
 
     pub const fn params(self, variable: &'static str) -> Self {
         Self { params_variable: Some(variable), ..self }
+    }
+
+    pub const fn grid_width(self, grid_width: i64) -> Self {
+        Self { grid_width, ..self }
     }
 
     pub const fn f16(self) -> Self {
@@ -99,6 +108,14 @@ impl Kernel {
         match self.slot.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
             Ok(_) => self.slot.load(Ordering::Relaxed),
             Err(slot) => slot,
+        }
+    }
+
+    /// `count` workgroups, as the grid that this kernel unfolds.
+    pub(crate) fn fold(&self, count: i64) -> [i64; 3] {
+        match count {
+            ..=LONGEST_AXIS => [count, 1, 1],
+            _ => [self.grid_width, (count - 1) / self.grid_width + 1, 1],
         }
     }
 

@@ -153,6 +153,10 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    pub fn launch_folded(&mut self, pass: &'static str, kernel: Option<&'static Kernel>, count: i64) -> Result<()> {
+        self.launch(pass, kernel, kernel.map_or([0; 3], |kernel| kernel.fold(count)))
+    }
+
     /// Ends a pass, with the bindings and params given since the last.
     pub fn launch(&mut self, pass: &'static str, kernel: Option<&'static Kernel>, grid: [i64; 3]) -> Result<()> {
         if grid.iter().any(|size| *size < 0) {

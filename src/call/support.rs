@@ -10,8 +10,6 @@ use crate::eval::{Eval, Floats, Ints, MAX_LIST, Scalar, whole};
 use crate::tensor::RawTensor;
 use crate::{DType, Error, ErrorKind, MAX_RANK, Result, Storable, Tensor};
 
-/// The most workgroups along an axis that every device allows. Shaders unfold a grid by it.
-const GRID_WIDTH: i64 = 65535;
 /// The most outputs, scratch tensors or repeats of a pass in one call.
 const MAX_COUNT: i64 = 1 << 16;
 
@@ -46,11 +44,6 @@ pub fn check_scalar(name: &str, scalar: Option<Scalar>, dtype: DType) -> Result<
         }
         _ => Ok(()),
     }
-}
-
-/// `count` workgroups, as a grid of two dimensions.
-pub fn fold(count: i64) -> [i64; 3] {
-    [count.min(GRID_WIDTH), count.saturating_add(GRID_WIDTH - 1) / GRID_WIDTH, 1]
 }
 
 pub fn counter(count: i64) -> Result<Range<i64>> {

@@ -1,7 +1,6 @@
 //! Fills and copies that the runtime itself needs. They are dispatches, so they fit in a compute pass and in a plan.
 
 use super::RawTensor;
-use crate::call::support::fold;
 use crate::error::error;
 use crate::gpu::work::{Bound, Label, Work};
 use crate::kernel::{Access, Kernel};
@@ -46,7 +45,7 @@ impl Transfer {
         work.bind(Some(self.to));
         work.param(0, bytemuck::cast_slice(&[words, last_mask, self.mode as u32, self.constant]));
         let label = Label { op, variant: "transfer", pass: ["fill", "copy", "pack", "unpack"][self.mode as usize] };
-        work.launch(gpu, &KERNEL, label, fold(words.div_ceil(WORKGROUP_SIZE).into()).map(|size| size as u32));
+        work.launch(gpu, &KERNEL, label, KERNEL.fold(words.div_ceil(WORKGROUP_SIZE).into()).map(|size| size as u32));
     }
 
     fn alone(self, gpu: &Gpu) -> Work {

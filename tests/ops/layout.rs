@@ -308,10 +308,10 @@ fn bad_shapes_are_refused() {
         (range(I32, [0, 5, 0]), "delta is 0"),
         (range(F32, [0.0, f64::INFINITY, 1.0]), "finite"),
         (range(F16, [0, 5, 1]).attr("stash_type", 7), "stash_type 7"),
-        (range(U64, [0, 5, 1]), "uint64"),
     ];
     for (trial, text) in refusals {
         trial.fails(Invalid, text);
     }
+    range(U64, [0, 5, 1]).fails(ErrorKind::Unsupported, "uint64");
     x("Split", &[5]).attr("num_outputs", i64::MAX).fails(ErrorKind::Unsupported, "65536");
 }

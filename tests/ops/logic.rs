@@ -87,6 +87,6 @@ fn where_passes_special_values_through() {
 fn bad_operands_are_refused() {
     let mut rng = Rng::new(5);
     choose(&mut rng, F32, [&[3], &[1], &[4]]).fails(ErrorKind::Invalid, "lengths 3 and 4");
-    table("And", edges(I32)).fails(ErrorKind::Invalid, "int32");
-    table("Less", edges(Bool)).fails(ErrorKind::Invalid, "bool");
+    table("And", edges(I32)).fails(ErrorKind::Unsupported, "int32");
+    table("Less", edges(Bool)).fails(ErrorKind::Unsupported, "bool");
 }

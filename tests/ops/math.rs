@@ -282,8 +282,8 @@ fn bad_operands_are_refused() {
     let add = Trial::new("Add").input("a", rng.array(F32, &[2, 3]));
     add.clone().input("b", rng.array(F32, &[2])).fails(ErrorKind::Invalid, "lengths 3 and 2");
     add.input("b", rng.array(I16, &[3])).fails(ErrorKind::Invalid, "int16");
-    Trial::new("Neg").input("a", rng.array(U8, &[3])).fails(ErrorKind::Invalid, "uint8");
-    Trial::new("Exp").input("a", rng.array(Bool, &[3])).fails(ErrorKind::Invalid, "bool");
+    Trial::new("Neg").input("a", rng.array(U8, &[3])).fails(ErrorKind::Unsupported, "uint8");
+    Trial::new("Exp").input("a", rng.array(Bool, &[3])).fails(ErrorKind::Unsupported, "bool");
     table("Mod", edges(I32)).attr("fmod", 2i64).fails(ErrorKind::Invalid, "fmod");
     let clip = Trial::new("Clip").input("a", rng.array(F32, &[3]));
     clip.clone().input("min", rng.array(F32, &[3])).fails(ErrorKind::Invalid, "min must hold one element");

@@ -279,5 +279,5 @@ fn bad_axes_are_refused() {
     trial("ArgMin", rng.array(F32, &[])).fails(Invalid, "axis 0 is outside rank 0");
     trial("ArgMax", rng.array(F32, &[0, 2])).fails(Invalid, "axis 0 is empty");
     scan("CumSum", x, 2).fails(Invalid, "axis 2 is outside rank 2");
-    trial("ReduceLogSum", rng.array(I32, &[2])).fails(Invalid, "int32");
+    trial("ReduceLogSum", rng.array(I32, &[2])).fails(opkiln::ErrorKind::Unsupported, "int32");
 }

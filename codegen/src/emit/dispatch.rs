@@ -174,21 +174,21 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
         plain(quote!(kernels.#field))
     })?;
     let bindings = pass.bindings.iter().map(|own| binding(own, emitter)).collect::<Result<TokenStream>>()?;
-    let grid = match &pass.grid {
+    let (launch, grid) = match &pass.grid {
         Grid::Exact(sizes) => {
             let sizes = sizes.iter().map(|size| emitter.value(size)).collect::<Result<Vec<_>>>()?;
-            quote!([#(#sizes),*])
+            (quote!(launch), quote!([#(#sizes),*]))
         }
         Grid::Folded(count) => {
             let count = emitter.value(count)?;
-            quote!(rt::fold(#count))
+            (quote!(launch_folded), quote!(#count))
         }
     };
     let (id, locals) = (&pass.id, emitter.close(Level::Pass));
     let mut code = quote! {{
         #locals
         #bindings
-        call.launch(&#id, #kernel, #grid)?;
+        call.#launch(&#id, #kernel, #grid)?;
     }};
     if let Some(repeat) = &pass.repeat {
         let repeat = emitter.value(repeat)?;

@@ -36,6 +36,7 @@ pub(super) fn definition(kernel: &Kernel, op: &Operator) -> Result<TokenStream> 
     let (size, bytes) = (kernel.shape.workgroup_size.map(number), number(kernel.shape.workgroup_bytes));
     let mut value = quote!(Kernel::new(include_str!(#file), &[#(#bindings),*], [#(#size),*], #bytes));
     value.extend(kernel.params_variable.iter().map(|variable| quote!(.params(#variable))));
+    value.extend(kernel.shape.grid_width.map(number).map(|width| quote!(.grid_width(#width))));
     let Features { f16, subgroups, matrices } = kernel.features;
     let features = [(f16, quote!(.f16())), (subgroups, quote!(.subgroups())), (matrices, quote!(.matrices()))];
     value.extend(features.into_iter().filter(|(used, _)| *used).map(|(_, call)| call));

@@ -14,6 +14,8 @@ pub(crate) struct Shape {
     pub workgroup_size: [u32; 3],
     pub size_is_overridden: bool,
     pub workgroup_bytes: u32,
+    /// The constant `GRID_WIDTH`, if the shader has one.
+    pub grid_width: Option<u32>,
     /// The size of one element of each binding, which is the least that can be bound.
     pub strides: Vec<u32>,
 }
@@ -102,10 +104,20 @@ pub(super) fn validate(
         size_is_overridden: module.entry_points[main].workgroup_size_overrides.is_some(),
         workgroup_bytes: shared
             .fold(0, |sum: u32, (_, variable)| sum.saturating_add(size(variable.ty).next_multiple_of(16))),
+        grid_width: grid_width(&module)?,
         strides: (0..pass.bindings.len())
             .map(|number| bound(&module, number).map_or(0, |variable| size(variable.ty)))
             .collect(),
     })
+}
+
+fn grid_width(module: &Module) -> Result<Option<u32>, Fault> {
+    let constant = module.constants.iter().find(|(_, constant)| constant.name.as_deref() == Some("GRID_WIDTH"));
+    match constant.map(|(_, constant)| &module.global_expressions[constant.init]) {
+        None => Ok(None),
+        Some(naga::Expression::Literal(naga::Literal::U32(width @ 1..=65535))) => Ok(Some(*width)),
+        Some(_) => Err(Fault::new("`GRID_WIDTH` must be a u32 from 1 to 65535".into(), "write it as `4096u`")),
+    }
 }
 
 fn bound(module: &Module, number: usize) -> Option<&naga::GlobalVariable> {

@@ -52,10 +52,10 @@ fn sizes_around_the_tiles() {
 
 #[test]
 fn halves_are_summed_in_f32() {
-    // Each tap's sum is past f16's range, and the two that reach an output nearly cancel.
+    // Each tap's sum is past f16's range, and exact in f32. The two that reach an output nearly cancel.
     for (channels, maps) in [(4, 1), (512, 4)] {
         let x = Array::from_fn(F16, &[1, channels, 3], |_| 200.0);
-        let w = Array::from_fn(F16, &[channels, maps, 2], |i| [100.0, -99.9375][i % 2]);
+        let w = Array::from_fn(F16, &[channels, maps, 2], |i| [100.0, -99.875][i % 2]);
         Trial::new("ConvTranspose").attr("pads", vec![1i64, 1]).input("x", x).input("w", w).check();
     }
 }
