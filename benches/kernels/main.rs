@@ -60,9 +60,17 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
         };
         let is_candidate =
             |op: &Op| has("--sweep") && op.name().strip_prefix(own).is_some_and(|rest| rest.starts_with('['));
-        for op in dynamic::ops().iter().filter(|op| op.name() == own || is_candidate(op)) {
+        let candidates = dynamic::ops().iter().filter(|op| op.name() == own || is_candidate(op));
+        // Side by side, since the driver takes a while to compile each.
+        let outcomes: Vec<_> = std::thread::scope(|scope| {
+            let (runner, args) = (&runner, &args);
+            let judge = |op| (op, scope.spawn(move || runner.judge(op, &workload.case, args)));
+            let judging: Vec<_> = candidates.copied().map(judge).collect();
+            judging.into_iter().map(|(op, outcome)| (op, outcome.join().expect("a check panicked"))).collect()
+        });
+        for (op, outcome) in outcomes {
             let tunables = &op.name()[own.len()..];
-            match runner.judge(op, &workload.case, &args) {
+            match outcome {
                 Outcome::Passed { variant } => {
                     let micros = time(&gpu, op, &args)?;
                     let row = format!("{}  {} {tunables}", rates(workload, micros, copy_rate), variant.unwrap_or("-"));

@@ -16,6 +16,8 @@ import workloads
 from workloads import Workload
 
 WARM_UPS = 3
+# An idle GPU lowers its clock, and takes a while under load to raise it again.
+WAKING_SECONDS = 0.5
 BATCHES = 5
 BATCH_SECONDS = 0.04
 # Below this, the host's work for each call may hide the kernel's time.
@@ -48,8 +50,10 @@ def median_micros(call: Action, wait: Action) -> float:
         return (time.perf_counter() - start) / calls
 
     seconds = [batch(1) for _ in range(WARM_UPS)][-1]
-    # A lone call's time is mostly the wait, so a first batch sizes the timed ones.
-    seconds = batch(math.ceil(BATCH_SECONDS / seconds))
+    # A lone call's time is mostly the wait, so earlier batches size the timed ones.
+    awake = time.perf_counter() + WAKING_SECONDS
+    while time.perf_counter() < awake:
+        seconds = batch(math.ceil(BATCH_SECONDS / seconds))
     calls = math.ceil(BATCH_SECONDS / seconds)
     return statistics.median(batch(calls) for _ in range(BATCHES)) * 1e6
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Array, Attribute, Case, Number, Outcome, POISON, Report};
+use super::{Array, Attribute, Case, Expected, Number, Outcome, POISON, Report};
 use crate::backend::Slice;
 use crate::dynamic::{AnyTensor, Args, Op, Port, Value, position};
 use crate::error::error;
@@ -151,7 +151,7 @@ impl Runner {
                     )));
                 };
                 let (got, intact) = download(tensor)?;
-                let compared = expected.compare(&got, want, &mut self.indices(got.len()));
+                let compared = self.compare(expected, &got, want);
                 // A view has its input's bytes after it.
                 if let Err(why) = compared.and(if variant.is_some() { intact } else { Ok(()) }) {
                     return Ok(Outcome::Failed(format!(
@@ -165,15 +165,22 @@ impl Runner {
         Ok(Outcome::Passed { variant })
     }
 
-    /// All indices, or else those at both ends and a seeded choice from between.
-    fn indices(&self, len: usize) -> Box<dyn Iterator<Item = usize>> {
-        let Some(samples) = self.samples.filter(|samples| *samples < len) else { return Box::new(0..len) };
+    /// Compares all elements, or else those at both ends and a seeded choice from between.
+    fn compare(&self, expected: &Expected, got: &Array, want: &Array) -> std::result::Result<(), String> {
+        let len = got.len();
+        let Some(samples) = self.samples.filter(|samples| *samples < len) else {
+            return expected.compare(got, want, &mut (0..len));
+        };
         let between = Array::uniform(DType::U64, &[samples], 1, 0, len - 1);
-        Box::new(
-            (0..samples / 16)
-                .chain(len - samples / 16..len)
-                .chain((0..samples).map(move |i| between.at(i).int() as usize)),
-        )
+        let ends = (0..samples / 16).chain(len - samples / 16..len);
+        let indices: Vec<_> = ends.chain(between.iter().map(|index| index.int() as usize)).collect();
+        // In a large case, one element of a reference can be a long sum.
+        std::thread::scope(|scope| {
+            let parts = indices.chunks(indices.len().div_ceil(cores()).max(1));
+            let parts: Vec<_> =
+                parts.map(|part| scope.spawn(|| expected.compare(got, want, &mut part.iter().copied()))).collect();
+            parts.into_iter().try_for_each(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
     }
 
     fn require(&self, case: &Case) -> Result<&'static Op> {
@@ -190,7 +197,7 @@ impl Runner {
             }
         };
         let mut bytes = vec![0; array.len() * width];
-        let share = array.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1 << 20);
+        let share = array.len().div_ceil(cores()).max(1 << 20);
         std::thread::scope(|scope| {
             let mut parts = bytes.chunks_mut(share * width).enumerate();
             let own = parts.next();
@@ -205,6 +212,10 @@ impl fmt::Debug for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runner").field("gpu", &self.gpu).finish_non_exhaustive()
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// A tensor's values, and whether a kernel left its bytes well formed and the poison after them alone.

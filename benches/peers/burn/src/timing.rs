@@ -9,6 +9,8 @@ use crate::ops::Job;
 use crate::workloads::Workload;
 
 const WARM_UPS: usize = 3;
+/// An idle GPU lowers its clock, and takes a while under load to raise it again.
+const WAKING_SECONDS: f64 = 0.5;
 const BATCHES: usize = 5;
 const BATCH_SECONDS: f64 = 0.04;
 /// Below this, the host's work for each call may hide the kernel's time.
@@ -36,9 +38,13 @@ fn median_micros(mut call: impl FnMut() -> Result<()>, device: &Device) -> Resul
     for _ in 0..WARM_UPS {
         seconds = batch(1)?;
     }
-    // A lone call's time is mostly the wait, so a first batch sizes the timed ones.
+    // A lone call's time is mostly the wait, so earlier batches size the timed ones.
     let filling = |seconds: f64| (BATCH_SECONDS / seconds).ceil() as usize;
-    let calls = filling(batch(filling(seconds))?);
+    let start = Instant::now();
+    while start.elapsed().as_secs_f64() < WAKING_SECONDS {
+        seconds = batch(filling(seconds))?;
+    }
+    let calls = filling(seconds);
     let mut times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[BATCHES / 2] * 1e6)
