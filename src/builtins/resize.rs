@@ -127,7 +127,7 @@ pub fn resize_plan(
         let region = slot.filter(|_| transform == CROP).map_or([0.0, 1.0], |at| [roi[at], roi[listed.len() + at]]);
         // Rounding to f32 puts 0.7 of the way along 11 pixels on pixel 7, as it does in ONNX.
         let [start, end] = region.map(|x| f64::from(x as f32 * (length - 1) as f32));
-        if [start, end].iter().any(|x| x.is_nan() || x.abs() > LONGEST as f64) {
+        if [start, end].iter().any(|x| x.is_nan() || x.abs() > f64::from(LONGEST as f32)) {
             return Err(fault!("the roi of axis {} must be finite, and within {} pixels", axis, LONGEST));
         }
         if output != length || numerator != denominator || region != [0.0, 1.0] {

@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
 
     fn new_output(&self, port: usize, shape: &[usize]) -> Result<RawTensor> {
         let dtype = self.info.outputs[port].dtype.resolve(self.types);
-        RawTensor::intermediate(self.gpu, dtype.ok_or_else(support::unsupported_dtypes)?, shape)
+        RawTensor::intermediate(self.gpu, dtype.ok_or_else(|| support::unsupported_dtypes(self.types))?, shape)
     }
 
     pub fn output(&mut self, port: usize, shape: &[i64]) -> Result<()> {

@@ -33,8 +33,9 @@ pub fn unsupported(message: fmt::Arguments<'_>) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
-pub fn unsupported_dtypes() -> Error {
-    error!(Unsupported, "the op doesn't take these dtypes")
+pub fn unsupported_dtypes(types: &[DType]) -> Error {
+    let names: Vec<_> = types.iter().map(DType::to_string).collect();
+    error!(Unsupported, "the op doesn't take {}", names.join(" with "))
 }
 
 pub fn check_scalar(name: &str, scalar: Option<Scalar>, dtype: DType) -> Result<()> {

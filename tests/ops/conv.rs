@@ -82,7 +82,7 @@ fn every_tile_with_ragged_edges() {
     let mut rng = Rng::new(5);
     let mut taken = BTreeSet::new();
     let shapes: [(DType, &[usize], &[usize]); 4] = [
-        (F32, &[3, 3, 76, 76], &[125, 3, 2, 2]),
+        (F32, &[6, 3, 76, 76], &[125, 3, 2, 2]),
         (F16, &[3, 2, 76, 76], &[61, 2, 3, 3]),
         (F32, &[2, 36, 92, 91], &[61, 36, 1, 1]),
         (F32, &[1, 9, 21, 21, 22], &[61, 9, 2, 2, 2]),

@@ -100,13 +100,13 @@ fn every_tile_with_ragged_edges() {
     let mut rng = Rng::new(5);
     let mut taken = BTreeSet::new();
     let products = [
-        (F32, [1405, 1532, 20], false),
-        (F32, [1407, 1531, 9], true),
+        (F32, [253, 16_892, 20], false),
+        (F32, [67, 33_789, 9], true),
         (F32, [61, 16_892, 36], true),
         (F16, [63, 16_893, 27], false),
         (F32, [701, 764, 100], true),
         (F16, [703, 765, 67], false),
-        (F16, [1405, 1528, 40], true),
+        (F16, [125, 16_888, 40], true),
     ];
     for (dtype, sizes, trans_b) in products {
         taken.extend(gemm(&mut rng, dtype, sizes, [false, trans_b]).check().into_iter().flatten());

@@ -37,7 +37,7 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
             if call.has_nothing_to_do() {
                 return Ok(());
             }
-            let kernels = kernels.ok_or_else(rt::unsupported_dtypes)?;
+            let kernels = kernels.ok_or_else(|| rt::unsupported_dtypes(&types))?;
             #variants
             Err(call.no_variant())
         }
