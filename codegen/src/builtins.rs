@@ -88,7 +88,8 @@ impl Items {
                 }
                 syn::Item::Fn(item) if is_public(&item.vis) => self.functions.push((child(&item.sig.ident), item.sig)),
                 syn::Item::Struct(item) if is_public(&item.vis) => {
-                    if self.structs.insert(item.ident.to_string(), item.fields).is_some() {
+                    let earlier = self.structs.insert(item.ident.to_string(), item.fields);
+                    if earlier.is_some() {
                         return Err(Diagnostic::new(format!("two records are named `{}`", item.ident)));
                     }
                 }

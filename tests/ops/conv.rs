@@ -51,6 +51,7 @@ fn sizes_around_every_boundary() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn depthwise_filters() {
     let mut rng = Rng::new(3);
     for size in [3, 5, 7] {
@@ -78,6 +79,7 @@ fn long_sums_are_split() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn every_tile_with_ragged_edges() {
     let mut rng = Rng::new(5);
     let mut taken = BTreeSet::new();

@@ -222,12 +222,12 @@ fn scatters_update_in_place() {
     let gpu = Gpu::new().unwrap();
     let (cache, update) = (upload(&gpu, &[1, 2, 3, 4, 5, 6], &[2, 3]), upload(&gpu, &[8, 9], &[2, 1]));
     let write = Args::new().input("past_cache", &cache).input("update", &update).attribute("axis", 1);
-    let write = write.input("write_indices", &upload(&gpu, &[2i64, 3], &[2])).output_into("present_cache", &cache);
+    let write = write.input("write_indices", upload(&gpu, &[2i64, 3], &[2])).output_into("present_cache", &cache);
     despite_fault(&gpu, "TensorScatter", write);
     let read = || cache.typed::<i32>().unwrap().to_vec().unwrap();
     assert_eq!(read(), [1, 2, 8, 4, 5, 6]);
 
-    let fold = Args::new().input("data", &cache).input("indices", &upload(&gpu, &[1, 1], &[2, 1]));
+    let fold = Args::new().input("data", &cache).input("indices", upload(&gpu, &[1, 1], &[2, 1]));
     let fold = fold.input("updates", &update).attribute("reduction", "mul").output_into("output", &cache);
     dynamic::op("ScatterElements").unwrap().run(&gpu, &fold).unwrap();
     assert_eq!(read(), [1, 2, 8, 288, 5, 6]);

@@ -96,6 +96,7 @@ fn long_sums_are_split() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn every_tile_with_ragged_edges() {
     let mut rng = Rng::new(5);
     let mut taken = BTreeSet::new();

@@ -65,8 +65,8 @@ fn any_set_of_axes_at_any_rank() {
                 *last *= rng.pick(&[1, 4]);
             }
             let rank = rank as i64;
-            let axes: Vec<i64> =
-                (0..rank).rev().filter_map(|axis| rng.flip().then(|| axis - rank * rng.between(0, 1))).collect();
+            let mut chosen = |axis| rng.flip().then(|| axis - rank * rng.between(0, 1));
+            let axes: Vec<i64> = (0..rank).rev().filter_map(&mut chosen).collect();
             trial(op, operands(&mut rng, op, dtype, &shape))
                 .ints("axes", &axes)
                 .attr("keepdims", rng.flip())

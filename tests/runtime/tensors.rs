@@ -1,6 +1,6 @@
 use opkiln::{Element, Gpu, Packed, Plan, Tensor, f16, ops};
 
-use crate::{both_modes, gpu, words};
+use crate::{both_modes, gpu, host, words};
 
 #[test]
 fn every_dtype_survives_a_round_trip() {
@@ -50,11 +50,18 @@ fn bytes_pack_and_unpack_at_every_length() {
     }
 }
 
+/// A workgroup takes 64 outputs of an integer product, and 1024 of a bitwise op, which is past some devices' largest tensor.
 #[test]
 fn more_than_65535_workgroups() {
-    let len = 65_536 * 256 * 4 + 1027;
-    let values: Vec<u32> = (0..len as u32).collect();
-    let flipped = ops::bitwise_not(&words(&gpu(), &values)).unwrap();
+    let gpu = gpu();
+    let rows: Vec<u32> = (0..65_540).collect();
+    let column = Tensor::from_slice(&gpu, &rows, [rows.len(), 1]).unwrap();
+    let product = ops::mat_mul(&column, &Tensor::from_slice(&gpu, &[3; 64], [1, 64]).unwrap()).unwrap();
+    assert!(product.to_vec().unwrap().into_iter().eq(rows.iter().flat_map(|row| [3 * row; 64])));
+
+    let largest = host::device(&gpu).unwrap().0.limits().max_storage_buffer_binding_size / 4;
+    let values: Vec<u32> = (0..largest.min(65_536 * 1024 + 1027) as u32).collect();
+    let flipped = ops::bitwise_not(&words(&gpu, &values)).unwrap();
     assert!(flipped.to_vec().unwrap().into_iter().eq(values.into_iter().map(|x| !x)));
 }
 

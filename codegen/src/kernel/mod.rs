@@ -78,13 +78,15 @@ pub(crate) struct Request<'a> {
 /// What naga found for each text so far, shared by all ops.
 pub(crate) type Validated = Mutex<HashMap<u64, Shape>>;
 
+/// What a render read, and the kernel that came of it.
+type Render = (Vec<Reading>, Arc<Kernel>);
+
 /// Makes one op's kernels.
 pub(crate) struct Kiln<'a> {
     renderer: Renderer,
     validated: &'a Validated,
-    /// By template and declarations: what each render read, and the kernel that came of it. A template
-    /// is a function of what it reads, so a match here saves rendering it again.
-    rendered: HashMap<u64, Vec<(Vec<Reading>, Arc<Kernel>)>>,
+    /// By template and declarations. A template is a function of what it reads, so a match here saves rendering it again.
+    rendered: HashMap<u64, Vec<Render>>,
 }
 
 impl<'a> Kiln<'a> {

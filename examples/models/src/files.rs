@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use hf_hub::api::sync::ApiBuilder;
 use tokenizers::Tokenizer;
 
-use crate::Common;
 use crate::weights::Weights;
+use crate::{Common, hub};
 
 impl Common {
     fn path(&self, repository: &str, name: &str) -> Result<PathBuf> {
         if let Some(folder) = &self.model {
             return Ok(folder.join(name));
         }
-        let download = ApiBuilder::from_env().build().and_then(|hub| hub.model(repository.into()).get(name));
-        download.map_err(|error| anyhow!("can't download {name} of {repository} (--model takes a folder): {error}"))
+        let failed = |error| anyhow!("can't download {name} of {repository} (--model takes a folder): {error}");
+        hub::fetch(repository, name).map_err(failed)
     }
 
     pub fn weights(&self, repository: &str) -> Result<Weights> {

@@ -5,6 +5,7 @@ mod chat;
 mod classify;
 mod embed;
 mod files;
+mod hub;
 mod weights;
 
 use std::path::PathBuf;

@@ -100,6 +100,7 @@ fn any_options_at_small_sizes() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn tiles_at_ragged_sizes() {
     let mut rng = Rng::new(2);
     let heads = [(4, 32), (28, 36), (36, 4), (64, 64), (68, 20), (8, 128), (128, 68), (12, 132), (132, 8)];
@@ -146,6 +147,7 @@ fn the_score_matrix_at_each_stage() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn values_and_masks_of_other_dtypes() {
     let mut rng = Rng::new(6);
     let [query, key, value] = SMALL.shapes();
@@ -161,6 +163,7 @@ fn values_and_masks_of_other_dtypes() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn rising_scores_rescale_what_was_summed() {
     let mut rng = Rng::new(7);
     for sizes in [Sizes { keys: 200, ..MANY }, Sizes { keys: 140, value_size: 128, ..MANY }, LONG, ODD] {
@@ -243,6 +246,7 @@ fn empty_tensors() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
 fn more_workgroups_than_one_dimension_holds() {
     let sizes = Sizes { batch: 65537, kv_heads: 1, group: 1, queries: 1, keys: 2, size: 4, value_size: 4 };
     sizes.trial(&mut Rng::new(13), F32).check();

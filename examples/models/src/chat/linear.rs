@@ -11,7 +11,7 @@ const BLOCK: usize = 32;
 
 pub enum Linear<T: Float> {
     Dense(Tensor<T>),
-    Quantised { op: MatMulNBits, codes: Tensor<Packed<u8>>, scales: Tensor<T> },
+    Quantised { op: Box<MatMulNBits>, codes: Tensor<Packed<u8>>, scales: Tensor<T> },
 }
 
 impl<T: Float> Linear<T> {
@@ -23,7 +23,7 @@ impl<T: Float> Linear<T> {
         }
         let (scales, codes): (Vec<_>, Vec<_>) = weights.as_chunks().0.iter().map(quantise).unzip();
         Ok(Self::Quantised {
-            op: MatMulNBits::new(inputs as i64, outputs as i64, BLOCK as i64),
+            op: Box::new(MatMulNBits::new(inputs as i64, outputs as i64, BLOCK as i64)),
             codes: Tensor::from_bytes(gpu, codes.as_flattened(), [outputs, blocks, BLOCK / 2])?,
             scales: upload(gpu, &scales, &[outputs, blocks])?,
         })
