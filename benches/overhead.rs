@@ -41,10 +41,14 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
 }";
 
 fn main() -> Result<()> {
+    let empty = std::env::temp_dir().join(format!("opkiln-shaders-{}", std::process::id()));
+    std::fs::create_dir(&empty)?;
     // SAFETY: there is no other thread yet.
     unsafe {
         // With the drivers' shader caches off, a first result costs what it does on a new machine.
         std::env::set_var("__GL_SHADER_DISK_CACHE", "0");
+        // NVIDIA's still reads what earlier runs wrote.
+        std::env::set_var("__GL_SHADER_DISK_CACHE_PATH", &empty);
         std::env::set_var("MESA_SHADER_CACHE_DISABLE", "true");
     }
     let is_json = std::env::args().any(|arg| arg == "--json");
@@ -65,13 +69,14 @@ fn main() -> Result<()> {
     report("chain", "opkiln", calls);
     report("chain-plan", "opkiln", plan);
     report("chain", "by-hand", chain_by_hand(&gpu)?);
+    report("chain-matmul", "opkiln", chain_of_products(&gpu)?);
     for (id, count) in [("allocations", allocations(&gpu)?), ("new-pipelines", new_pipelines(&gpu)?)] {
         match is_json {
             true => println!("{}", json!({"id": id, "impl": "opkiln", "count": count})),
             false => println!("{id:14} {:8} {count:12}", "opkiln"),
         }
     }
-    Ok(())
+    Ok(std::fs::remove_dir_all(empty)?)
 }
 
 /// The upload, the compilation, the product and the download: ours, and then a hand-written one's.
@@ -113,7 +118,20 @@ fn chain(gpu: &Gpu) -> Result<[f64; 2]> {
     Ok([calls, replays].map(|micros| micros / CHAIN as f64))
 }
 
-/// The same, as one pass with cached bind groups.
+/// The time of one of 1000 dependent 16 x 16 products, which no peer can fuse, as calls.
+fn chain_of_products(gpu: &Gpu) -> Result<f64> {
+    // Its own square, so that the chain's values stay the same.
+    let sixteenths = Tensor::from_slice(gpu, &[0.0625f32; 256], [16, 16])?;
+    let multiply = || (0..CHAIN).try_fold(sixteenths.clone(), |product, _| ops::mat_mul(&product, &sixteenths));
+    let micros = timing::micros(|runs| (0..runs).try_for_each(|_| multiply().and_then(|_| gpu.check())))?;
+    if multiply()?.to_vec()? == [0.0625; 256] {
+        Ok(micros / CHAIN as f64)
+    } else {
+        Err("the products are wrong".into())
+    }
+}
+
+/// The additions, as one pass with cached bind groups.
 fn chain_by_hand(gpu: &Gpu) -> Result<f64> {
     let kernel = Kernel::new(wgpu31::device(gpu)?, ADD);
     let [ones, odd, even] = [(); 3].map(|()| kernel.upload(&[1f32; 256]));

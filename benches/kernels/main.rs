@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use opkiln::conformance::{Outcome, Runner};
 use opkiln::dynamic::{self, Args, Op};
+use opkiln::wgpu31::{self, wgpu};
 use opkiln::{Gpu, Result};
 use serde_json::json;
 
@@ -31,9 +32,9 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
     }
     workloads.retain(|workload| ids.is_empty() || ids.iter().any(|id| workload.answers_to(id)));
 
-    let gpu = if has("--baseline") { Gpu::baseline() } else { Gpu::new() }?;
+    let gpu = if has("--baseline") { as_in_a_browser()? } else { Gpu::new()? };
     let runner = Runner::sampling(gpu.clone(), dynamic::ops(), SAMPLES).reference(reference::reference);
-    eprintln!("{}{}", gpu.name(), if has("--baseline") { ", on WebGPU's default limits" } else { "" });
+    eprintln!("{}{}", gpu.name(), if has("--baseline") { ", with no optional feature but f16" } else { "" });
     let report = |id: &str, micros: f64, row: String| {
         // With --json, the table makes way on stdout.
         if has("--json") {
@@ -50,14 +51,7 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
     let mut failures = 0;
     for workload in &workloads {
         let (id, own) = (&workload.case.name, workload.op.name());
-        let args = match runner.upload(&workload.case) {
-            // Default limits are too small for some workloads.
-            Err(error) if has("--baseline") && error.kind() == opkiln::ErrorKind::Unsupported => {
-                eprintln!("{id:32} doesn't fit: {error}");
-                continue;
-            }
-            args => args?,
-        };
+        let args = runner.upload(&workload.case)?;
         let is_candidate =
             |op: &Op| has("--sweep") && op.name().strip_prefix(own).is_some_and(|rest| rest.starts_with('['));
         let candidates = dynamic::ops().iter().filter(|op| op.name() == own || is_candidate(op));
@@ -86,6 +80,23 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
         gpu.trim();
     }
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// As `Gpu::baseline`, but with the adapter's largest buffers, which a page may ask for and some workloads need.
+fn as_in_a_browser() -> std::result::Result<Gpu, Box<dyn std::error::Error>> {
+    let instance = wgpu::InstanceDescriptor::new_without_display_handle();
+    let instance =
+        wgpu::Instance::new(wgpu::InstanceDescriptor { backends: wgpu::Backends::PRIMARY, ..instance }.with_env());
+    let power_preference = wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance);
+    let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+    let adapter = pollster::block_on(instance.request_adapter(&options))?;
+    let wgpu::Limits { max_buffer_size, max_storage_buffer_binding_size, .. } = adapter.limits();
+    let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
+        required_features: adapter.features() & wgpu::Features::SHADER_F16,
+        required_limits: wgpu::Limits { max_buffer_size, max_storage_buffer_binding_size, ..Default::default() },
+        ..Default::default()
+    }))?;
+    Ok(wgpu31::gpu(&device, &queue)?)
 }
 
 /// Through a plan, so that this is the kernels' time and not that of looking arguments up by name.

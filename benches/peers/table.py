@@ -90,7 +90,7 @@ def markdown(results: Results, selected: list[Workload]) -> str:
     ]
     if baseline:
         blocks += [
-            "On WebGPU's default limits with no feature but f16, the target is 1:",
+            "With no optional feature but f16, the target is 1:",
             _table(["Workload", "opkiln", NAMES["ort"], "Ratio"], baseline),
         ]
     blocks.append("\n".join(_notes(results, ids)))

@@ -143,6 +143,11 @@ pub fn prepare(workload: &Workload, device: &Device) -> Result<Job> {
             let ops = CHAIN_OPS;
             Job { ops, ..job }.noting("fusion merges many additions into each kernel")
         }
+        ("ChainMatMul", _) => {
+            let sixteenths = Tensor::<2>::full([16, 16], 0.0625, (device, dtype));
+            let job = Job::on(sixteenths, |step| (0..CHAIN_OPS).fold(step.clone(), |x, _| x.matmul(step.clone())));
+            Job { ops: CHAIN_OPS, ..job }
+        }
         (other, _) => return Err(format!("no mapping for the op {other}").into()),
     })
 }

@@ -48,7 +48,7 @@ impl Workload {
     }
 }
 
-/// The file's workloads, then `chain`.
+/// The file's workloads, then the two chains.
 pub fn load(path: &Path) -> Result<Vec<Workload>> {
     #[derive(Deserialize)]
     struct File {
@@ -57,12 +57,9 @@ pub fn load(path: &Path) -> Result<Vec<Workload>> {
 
     let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let mut workloads = serde_json::from_str::<File>(&text)?.workloads;
-    workloads.push(Workload {
-        id: "chain".into(),
-        op: "Chain".into(),
-        dtype: "float32".into(),
-        shapes: vec![vec![256], vec![256]],
-        ..Workload::default()
-    });
+    for (id, op) in [("chain", "Chain"), ("chain-matmul", "ChainMatMul")] {
+        let (dtype, shapes) = ("float32".into(), vec![vec![256], vec![256]]);
+        workloads.push(Workload { id: id.into(), op: op.into(), dtype, shapes, ..Workload::default() });
+    }
     Ok(workloads)
 }
