@@ -89,7 +89,7 @@ def by_port(formals: Sequence[Any], names: Sequence[str], tensors: Sequence[Json
 
 def case(test: TestCase, node: onnx.NodeProto) -> Json:
     schema = onnx.defs.get_schema(node.op_type)
-    ((inputs, outputs),) = test.data_sets or ()
+    ((inputs, outputs),) = list(test.data_sets or [])
     expected = [own | tolerances(node.op_type, i, own["dtype"], test) for i, own in enumerate(map(tensor, outputs))]
     attrs = {own.name: attribute(onnx.helper.get_attribute_value(own)) for own in node.attribute}
     if node.op_type == "Split" and len(node.input) == 1:

@@ -6,7 +6,7 @@ Where ONNX Runtime has several ways to run a workload, each is a graph of its ow
 import math
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 
 from workloads import Workload
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 MICROSOFT = "com.microsoft"
 OPSET = 21

@@ -11,10 +11,10 @@ use crate::{Error, Result};
 
 /// A batch is submitted at this many dispatches, so that the GPU runs one while the CPU encodes the next.
 const MAX_COMMANDS: usize = 128;
-/// Or once it touches this much memory, which is worth starting on.
-const MAX_TRAFFIC: u64 = 1 << 30;
+/// Or once it touches this much memory. A submission idles the GPU for some 10 µs, and this keeps a fast one busy for 2 ms.
+const MAX_TRAFFIC: u64 = 8 << 30;
 /// Uploads wait in staging memory until a submission, so they count for more.
-const UPLOAD_WEIGHT: u64 = 8;
+const UPLOAD_WEIGHT: u64 = 64;
 pub(super) const UNIFORM_BYTES: usize = 64 << 10;
 
 pub(super) struct Batch {
