@@ -47,7 +47,7 @@ fn main() -> Result<()> {
     unsafe {
         // With the drivers' shader caches off, a first result costs what it does on a new machine.
         std::env::set_var("__GL_SHADER_DISK_CACHE", "0");
-        // NVIDIA's still reads what earlier runs wrote.
+        // In case the driver still reads what earlier runs wrote.
         std::env::set_var("__GL_SHADER_DISK_CACHE_PATH", &empty);
         std::env::set_var("MESA_SHADER_CACHE_DISABLE", "true");
     }
