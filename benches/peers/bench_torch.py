@@ -106,8 +106,7 @@ def measure(workload: Workload) -> Timing:
     return Timing(eager)
 
 
-def main() -> None:
-    selected = timing.selected_workloads(__doc__)
+def report(selected: list[Workload], measure: Callable[[Workload], Timing]) -> None:
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no CUDA device")
     torch.manual_seed(0)
@@ -116,6 +115,10 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     with torch.inference_mode():
         timing.report("torch", torch.cuda.get_device_name(), selected, measure)
+
+
+def main() -> None:
+    report(timing.selected_workloads(__doc__), measure)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+import bench_torch
 import networks
 import timing
 from networks import MiniLm, SmolLm
@@ -116,15 +117,7 @@ def measure(workload: Workload) -> Timing:
 
 
 def main() -> None:
-    selected = networks.named_on_command_line()
-    if not torch.cuda.is_available():
-        raise SystemExit("PyTorch finds no CUDA device")
-    torch.manual_seed(0)
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    with torch.inference_mode():
-        timing.report("torch", torch.cuda.get_device_name(), selected, measure)
+    bench_torch.report(networks.named_on_command_line(), measure)
 
 
 if __name__ == "__main__":
