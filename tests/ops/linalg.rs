@@ -143,6 +143,15 @@ fn more_workgroups_than_one_grid_axis_holds() {
 }
 
 #[test]
+#[ignore = "slow on a software driver"]
+fn more_tiles_than_one_grid_axis_holds() {
+    let mut rng = Rng::new(12);
+    // A device with cooperative matrices takes them for both of these.
+    let few = mat_mul(&mut rng, F16, &[300, 17, 40], &[300, 40, 16]).check();
+    assert_eq!(mat_mul(&mut rng, F16, &[257, 1, 17, 40], &[256, 40, 16]).check(), few);
+}
+
+#[test]
 fn empty_operands() {
     let mut rng = Rng::new(8);
     for dtype in [F32, F16, I64] {

@@ -249,7 +249,12 @@ fn empty_tensors() {
 #[ignore = "slow on a software driver"]
 fn more_workgroups_than_one_dimension_holds() {
     let sizes = Sizes { batch: 65537, kv_heads: 1, group: 1, queries: 1, keys: 2, size: 4, value_size: 4 };
-    sizes.trial(&mut Rng::new(13), F32).check();
+    let mut rng = Rng::new(13);
+    assert_eq!(sizes.trial(&mut rng, F32).check(), [Some("split"); 2]);
+    assert_eq!(Sizes { size: 1, value_size: 3, ..sizes }.trial(&mut rng, F32).check(), [Some("general"); 2]);
+    // A device with cooperative matrices takes them for both of these.
+    let native = MANY.trial(&mut rng, F16).check()[0];
+    assert_eq!(Sizes { queries: 17, ..sizes }.trial(&mut rng, F16).check(), [native, Some("tiled")]);
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! What opkiln costs beside a hand-written wgpu program doing the same work. `--json` prints JSON lines.
 
-#[path = "support/by_hand.rs"]
+#[path = "../support/by_hand.rs"]
 mod by_hand;
-#[path = "../tests/support/counting.rs"]
+mod chain;
+#[path = "../../tests/support/counting.rs"]
 mod counting;
-#[path = "support/timing.rs"]
+#[path = "../support/timing.rs"]
 mod timing;
 
 use std::time::Instant;
@@ -13,18 +14,9 @@ use opkiln::{Gpu, Tensor, ops, wgpu31};
 use serde_json::json;
 
 use by_hand::Kernel;
+use chain::{PRODUCTS, SUMS};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-const CHAIN: usize = 1000;
-const ADD: &str = "
-@group(0) @binding(0) var<storage, read> a: array<vec4<f32>>;
-@group(0) @binding(1) var<storage, read> b: array<vec4<f32>>;
-@group(0) @binding(2) var<storage, read_write> y: array<vec4<f32>>;
-@compute @workgroup_size(64)
-fn main(@builtin(local_invocation_index) i: u32) {
-    y[i] = a[i] + b[i];
-}";
 
 const SIDE: usize = 4096;
 const MATMUL: &str = "
@@ -54,7 +46,7 @@ fn main() -> Result<()> {
     let is_json = std::env::args().any(|arg| arg == "--json");
     let report = |id: &str, by: &str, micros: f64| match is_json {
         true => println!("{}", json!({"id": id, "impl": by, "micros": micros})),
-        false => println!("{id:14} {by:8} {micros:12.2} us"),
+        false => println!("{id:17} {by:8} {micros:12.2} us"),
     };
     let gpu = Gpu::new()?;
     println!(
@@ -65,15 +57,16 @@ fn main() -> Result<()> {
     let [ours, theirs] = first_result(&gpu)?;
     report("first-result", "opkiln", ours);
     report("first-result", "by-hand", theirs);
-    let [calls, plan] = chain(&gpu)?;
-    report("chain", "opkiln", calls);
-    report("chain-plan", "opkiln", plan);
-    report("chain", "by-hand", chain_by_hand(&gpu)?);
-    report("chain-matmul", "opkiln", chain_of_products(&gpu)?);
+    for chain in [SUMS, PRODUCTS] {
+        let [calls, plan] = chain.micros(&gpu)?;
+        report(chain.id, "opkiln", calls);
+        report(&format!("{}-plan", chain.id), "opkiln", plan);
+        report(chain.id, "by-hand", chain.micros_by_hand(&gpu)?);
+    }
     for (id, count) in [("allocations", allocations(&gpu)?), ("new-pipelines", new_pipelines(&gpu)?)] {
         match is_json {
             true => println!("{}", json!({"id": id, "impl": "opkiln", "count": count})),
-            false => println!("{id:14} {:8} {count:12}", "opkiln"),
+            false => println!("{id:17} {:8} {count:12}", "opkiln"),
         }
     }
     Ok(std::fs::remove_dir_all(empty)?)
@@ -99,62 +92,15 @@ fn first_result(gpu: &Gpu) -> Result<[f64; 2]> {
     if ours == theirs { Ok(times) } else { Err("the two products differ".into()) }
 }
 
-fn check_sums(sums: &[f32]) -> Result<()> {
-    if sums == [(CHAIN + 1) as f32; 256] { Ok(()) } else { Err("the chain's result is wrong".into()) }
-}
-
-fn add_up(ones: &Tensor<f32>, count: usize) -> opkiln::Result<Tensor<f32>> {
-    (0..count).try_fold(ones.clone(), |sum, _| ops::add(&sum, ones))
-}
-
-/// The time of one of 1000 dependent additions, each thousand ending in a wait: as calls, and through a plan.
-fn chain(gpu: &Gpu) -> Result<[f64; 2]> {
-    let ones = Tensor::from_slice(gpu, &[1f32; 256], [256])?;
-    let plan = gpu.capture(|| add_up(&ones, CHAIN))?;
-    let calls = timing::micros(|runs| (0..runs).try_for_each(|_| add_up(&ones, CHAIN).and_then(|_| gpu.check())))?;
-    let replays = timing::micros(|runs| (0..runs).try_for_each(|_| plan.run().and_then(|()| gpu.check())))?;
-    check_sums(&add_up(&ones, CHAIN)?.to_vec()?)?;
-    check_sums(&plan.output().to_vec()?)?;
-    Ok([calls, replays].map(|micros| micros / CHAIN as f64))
-}
-
-/// The time of one of 1000 dependent 16 x 16 products, which no peer can fuse, as calls.
-fn chain_of_products(gpu: &Gpu) -> Result<f64> {
-    // Its own square, so that the chain's values stay the same.
-    let sixteenths = Tensor::from_slice(gpu, &[0.0625f32; 256], [16, 16])?;
-    let multiply = || (0..CHAIN).try_fold(sixteenths.clone(), |product, _| ops::mat_mul(&product, &sixteenths));
-    let micros = timing::micros(|runs| (0..runs).try_for_each(|_| multiply().and_then(|_| gpu.check())))?;
-    if multiply()?.to_vec()? == [0.0625; 256] {
-        Ok(micros / CHAIN as f64)
-    } else {
-        Err("the products are wrong".into())
-    }
-}
-
-/// The additions, as one pass with cached bind groups.
-fn chain_by_hand(gpu: &Gpu) -> Result<f64> {
-    let kernel = Kernel::new(wgpu31::device(gpu)?, ADD);
-    let [ones, odd, even] = [(); 3].map(|()| kernel.upload(&[1f32; 256]));
-    let first = kernel.bind(&[&ones, &ones, &odd]);
-    let later = [kernel.bind(&[&odd, &ones, &even]), kernel.bind(&[&even, &ones, &odd])];
-    let run = |_| {
-        kernel.submit([&first].into_iter().chain(later.iter().cycle()).take(CHAIN), [1, 1]);
-        kernel.wait()
-    };
-    let micros = timing::micros(|runs| (0..runs).try_for_each(run))?;
-    check_sums(&kernel.download(&even)?)?;
-    Ok(micros / CHAIN as f64)
-}
-
 /// Of 50 warm calls and a replay of them. That is less than a batch, as wgpu allocates when one is submitted.
 fn allocations(gpu: &Gpu) -> Result<usize> {
-    let ones = Tensor::from_slice(gpu, &[1f32; 256], [256])?;
-    let plan = gpu.capture(|| add_up(&ones, 50))?;
+    let ones = SUMS.upload(gpu)?;
+    let plan = gpu.capture(|| SUMS.call(&ones, 50))?;
     let mut count = 0;
     for _warming in 0..4 {
         gpu.check()?;
         let before = counting::allocations();
-        add_up(&ones, 50)?;
+        SUMS.call(&ones, 50)?;
         plan.run()?;
         count = counting::allocations() - before;
     }
