@@ -40,7 +40,7 @@ fn batches_broadcast_at_any_rank() {
     let mut rng = Rng::new(1);
     for round in 0..84 {
         let batch = rng.shape(round % 7, 2);
-        let (m, n, k) = (rng.pick(&[1, 3, 19]), rng.pick(&[1, 4, 18]), rng.pick(&[1, 4, 7]));
+        let (m, n, k) = (rng.pick(&[1, 3, 19]), rng.pick(&[1, 4, 18]), rng.pick(&[1, 4, 7, 35, 36]));
         let mut operand = |matrix: [usize; 2]| match rng.below(6) {
             0 => vec![k],
             _ => [rng.broadcasting_to(&batch), matrix.to_vec()].concat(),
@@ -55,7 +55,7 @@ fn gemm_keeps_leading_axes_and_broadcasts_c() {
     let mut rng = Rng::new(2);
     for round in 0..64 {
         let (mut result, trans_a) = (rng.shape(round % 8, 3), rng.flip());
-        let (n, k) = (rng.pick(&[1, 5, 24]), rng.pick(&[3, 8]));
+        let (n, k) = (rng.pick(&[1, 5, 24]), rng.pick(&[3, 8, 35, 40]));
         let mut a = [&result[..], &[k]].concat();
         if trans_a && !result.is_empty() {
             a.swap(result.len() - 1, result.len());
@@ -75,9 +75,21 @@ fn gemm_keeps_leading_axes_and_broadcasts_c() {
 fn sizes_around_every_boundary() {
     let mut rng = Rng::new(3);
     for size in around(&[4, 8, 16, 32, 64, 128]) {
-        for sizes in [[size, 36, 24], [33, size, 24], [33, 40, size], [1, size, 24], [3, 40, size], [size, 1, size]] {
+        for sizes in [[size, 36, 40], [33, size, 40], [33, 40, size], [1, size, 40], [3, 40, size], [size, 1, size]] {
             let (dtype, transposes) = (rng.pick(&FLOATS), [rng.below(4) == 0, rng.flip()]);
             gemm(&mut rng, dtype, sizes, transposes).check();
+        }
+    }
+}
+
+#[test]
+fn short_sums_are_direct_until_there_are_many() {
+    let mut rng = Rng::new(13);
+    for k in [0, 1, 3, 4, 15, 16, 17, 31, 32] {
+        for [m, n] in [[5, 7], [128, 128], [129, 128], [2, 8196], [5500, 3]] {
+            let (dtype, transposes) = (rng.pick(&FLOATS), [rng.below(4) == 0, rng.flip()]);
+            let taken = gemm(&mut rng, dtype, [m, n, k], transposes).check();
+            assert_eq!(taken.map(|id| id == Some("direct")), [m * n <= 16384; 2]);
         }
     }
 }
@@ -182,7 +194,7 @@ fn integers_wrap_and_scale_exactly() {
 /// Each partial sum is past the largest f16, and the total is zero.
 #[test]
 fn halves_are_summed_in_f32() {
-    for [m, n, k] in [[1, 1, 8], [1, 8, 8], [2, 3, 6], [40, 40, 64], [40, 41, 62]] {
+    for [m, n, k] in [[2, 3, 6], [1, 1, 40], [1, 8, 40], [2, 3, 38], [40, 40, 64], [40, 41, 62]] {
         let a = Array::from_fn(F16, &[m, k], move |index| if index % k < k / 2 { 300.0 } else { -300.0 });
         Trial::new("MatMul").input("a", a).input("b", Array::from_fn(F16, &[k, n], |_| 250.0)).check();
     }
@@ -191,7 +203,7 @@ fn halves_are_summed_in_f32() {
 #[test]
 fn an_infinity_stays_in_its_row_and_column() {
     for dtype in FLOATS {
-        for [m, n, k] in [[3, 5, 7], [2, 8, 12], [35, 37, 19], [35, 40, 24]] {
+        for [m, n, k] in [[3, 5, 7], [3, 5, 39], [2, 8, 44], [35, 37, 35], [35, 40, 40]] {
             let last_is_infinite = |shape: [usize; 2]| {
                 Array::from_fn(dtype, &shape, move |i| if i + 1 == shape[0] * shape[1] { f64::INFINITY } else { 1.0 })
             };
