@@ -52,27 +52,23 @@ pub struct Walk {
 
 /// Walks `out` in as few axes as the operands allow. Pass `[]` for an unused operand.
 pub fn merge_broadcast(out: &[i64], a: &[i64], b: &[i64], c: &[i64]) -> Eval<Walk> {
-    let mut axes = [(1, [0; 3]); MAX_LIST];
-    let mut rank = 0;
-    let mut seen = [1; 3];
-    for back in (0..out.len().min(MAX_LIST)).filter(|&back| from_end(out, back) != 1) {
-        let length = from_end(out, back);
-        let own = [a, b, c].map(|shape| from_end(shape, back));
-        let strides: [i64; 3] = std::array::from_fn(|i| if own[i] == 1 { 0 } else { seen[i] });
-        match axes[..rank].last_mut() {
-            Some((dim, last)) if last.map(|s| s == 0) == strides.map(|s| s == 0) => *dim = mul(*dim, length)?,
-            _ => {
-                axes[rank] = (length, strides);
-                rank += 1;
-            }
+    let (mut dims, mut strides) = ([1; MAX_LIST], [[0; MAX_LIST]; 3]);
+    let (mut rank, mut seen, mut last_broadcast) = (0, [1; 3], None);
+    for (back, &length) in out.iter().rev().take(MAX_LIST).enumerate().filter(|(_, length)| **length != 1) {
+        let own = [from_end(a, back), from_end(b, back), from_end(c, back)];
+        let steps: [i64; 3] = std::array::from_fn(|i| if own[i] == 1 { 0 } else { seen[i] });
+        let broadcast = Some(steps.map(|step| step == 0));
+        if broadcast != last_broadcast {
+            (0..3).for_each(|i| strides[i][rank] = steps[i]);
+            (rank, last_broadcast) = (rank + 1, broadcast);
         }
+        dims[rank - 1] = mul(dims[rank - 1], length)?;
         for (seen, own) in seen.iter_mut().zip(own) {
             *seen = mul(*seen, own)?;
         }
     }
-    let axes = &axes[..rank.max(1)];
-    let operand = |i: usize| Ints::collect(axes.iter().map(|(_, strides)| strides[i]));
-    Ok(Walk { dims: Ints::collect(axes.iter().map(|&(dim, _)| dim))?, a: operand(0)?, b: operand(1)?, c: operand(2)? })
+    let list = |items| Ints::Inline { len: rank.max(1) as u8, items };
+    Ok(Walk { dims: list(dims), a: list(strides[0]), b: list(strides[1]), c: list(strides[2]) })
 }
 
 #[cfg(test)]

@@ -38,8 +38,8 @@ pub fn linalg_tiling(product: &[i64], tile: &[i64], cores: i64) -> Eval<LinalgTi
     let stage = area * tile_k as f64 / speed as f64;
     let outputs_per_core = batch as f64 * m as f64 * n as f64 / cores as f64;
 
-    let with_splits = |wanted: i64| {
-        let stages = ceil_div(all_stages, wanted.max(1))?;
+    let with_splits = |wanted: i64| -> Eval<_> {
+        let stages = ceil_div(all_stages, wanted)?;
         let splits = ceil_div(all_stages, stages)?;
         let workgroups = mul(tiles, splits)?;
         let turns = ceil_div(workgroups, cores)? as f64;
@@ -50,10 +50,15 @@ pub fn linalg_tiling(product: &[i64], tile: &[i64], cores: i64) -> Eval<LinalgTi
         Ok(LinalgTiling { across, down, splits, depth: mul(stages, tile_k)?, workgroups, cost })
     };
     // The best numbers of splits give every core the same number of workgroups.
-    (1..=4).try_fold(with_splits(1)?, |best, turns| {
-        let other = with_splits(mul(turns, cores)? / tiles.max(1))?;
-        Ok(if other.cost < best.cost { other } else { best })
-    })
+    let (mut best, mut tried) = (with_splits(1)?, 1);
+    for turns in 1..5 {
+        let wanted = (mul(turns, cores)? / tiles.max(1)).min(all_stages);
+        if wanted > tried {
+            let other = with_splits(wanted)?;
+            (best, tried) = (if other.cost < best.cost { other } else { best }, wanted);
+        }
+    }
+    Ok(best)
 }
 
 /// Sums that are shared out among invocations ("lanes"), and among workgroups ("splits") if they are few and long.

@@ -116,7 +116,8 @@ impl<'a> Call<'a> {
 
     pub fn scratch(&mut self, dtype: DType, shape: &[i64], count: i64) -> Result<()> {
         let shape = support::extents("a scratch tensor", shape)?;
-        for _ in support::counter(count)? {
+        // An empty one needs no buffer: its binding gets a placeholder.
+        for _ in support::counter(count)?.filter(|_| !shape.contains(&0)) {
             match RawTensor::intermediate(self.gpu, dtype, &shape) {
                 Ok(tensor) => self.scratch.push((self.scratch_count, tensor)),
                 Err(error) if error.kind() == ErrorKind::Unsupported => {

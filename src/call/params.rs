@@ -15,7 +15,7 @@ fn narrowed<T: TryFrom<i64>>(name: &str, value: i64) -> Result<T> {
 
 impl Call<'_> {
     fn param(&mut self, offset: usize, value: impl Pod) -> Result<()> {
-        self.work.param(offset, bytemuck::bytes_of(&value));
+        self.work.param(offset, value);
         Ok(())
     }
 

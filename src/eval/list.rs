@@ -69,10 +69,15 @@ impl<T: Copy + Default> List<'_, T> {
 
     /// `list[from:to]`
     pub fn slice(list: &[T], from: i64, to: i64) -> Eval<Self> {
-        let len = list.len() as i64;
-        let clamp = |at: i64| (if at < 0 { at + len } else { at }).clamp(0, len) as usize;
-        Self::of(list.get(clamp(from)..clamp(to)).unwrap_or_default())
+        Self::of(part(list, from, to))
     }
+}
+
+/// `list[from:to]`, without a copy.
+pub fn part<T>(list: &[T], from: i64, to: i64) -> &[T] {
+    let len = list.len() as i64;
+    let clamp = |at: i64| (if at < 0 { at + len } else { at }).clamp(0, len) as usize;
+    list.get(clamp(from)..clamp(to)).unwrap_or_default()
 }
 
 impl<T> Deref for List<'_, T> {

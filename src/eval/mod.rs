@@ -6,7 +6,7 @@ mod list;
 use std::fmt;
 
 pub use arith::*;
-pub use list::{Floats, Ints, List, MAX_LIST, Shapes};
+pub use list::{Floats, Ints, List, MAX_LIST, Shapes, part};
 
 use crate::element::{DType, Element};
 
@@ -55,6 +55,12 @@ impl fmt::Display for Fault {
 #[inline(always)]
 pub fn attempt<T>(expression: impl FnOnce() -> Eval<T>) -> Eval<T> {
     expression()
+}
+
+/// A value where it lies, since `?` on the value itself would copy all of it.
+#[inline(always)]
+pub fn borrowed<T>(value: &Eval<T>) -> Eval<&T> {
+    value.as_ref().map_err(|fault| *fault)
 }
 
 /// Evaluates a guard. One that fails is false.

@@ -3,9 +3,10 @@
 //! wgpu tracks hazards by buffer, so each tensor has a buffer to itself. One that is let go can be reused
 //! at once: work on it that is still pending comes earlier in the same queue.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use foldhash::HashMap;
 
 use super::{Gpu, lock};
 use crate::backend::{Handle, Usage};

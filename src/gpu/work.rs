@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use bytemuck::Pod;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Block, Gpu};
 use crate::Result;
@@ -64,10 +65,18 @@ impl Work {
         self.bound.push(bound);
     }
 
-    /// Sets bytes of the next launch's params. Offsets only grow.
-    pub fn param(&mut self, offset: usize, bytes: &[u8]) {
-        self.params.resize(self.open().1 + offset, 0);
-        self.params.extend_from_slice(bytes);
+    /// Sets a field of the next launch's params.
+    pub fn param(&mut self, offset: usize, value: impl Pod) {
+        let (start, bytes) = (self.open().1 + offset, bytemuck::bytes_of(&value));
+        self.zero_params_to(start + bytes.len());
+        self.params[start..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// Goes past `end`, so that the next fields find room too.
+    fn zero_params_to(&mut self, end: usize) {
+        while self.params.len() < end {
+            self.params.extend_from_slice(&[0; 256]);
+        }
     }
 
     /// Ends a launch, with the bindings and params given since the last.
@@ -82,7 +91,9 @@ impl Work {
                 *bound = Some(Bound { block, offset: u64::from(number) * PLACEHOLDER_STEP, size: PLACEHOLDER_STEP });
             }
         }
-        self.params.resize(first_param + kernel.params_binding().map_or(0, |(_, size)| size as usize), 0);
+        let end = first_param + kernel.params_binding().map_or(0, |(_, size)| size as usize);
+        self.zero_params_to(end);
+        self.params.truncate(end);
         let (bound, params) = (first_bound..self.bound.len(), first_param..self.params.len());
         self.launches.push(Launch { kernel, label, grid, bound, params });
     }
@@ -154,8 +165,13 @@ impl Work {
 
     /// What identifies a launch's bind group.
     pub fn key(&self, launch: &Launch) -> SmallVec<[u64; 49]> {
-        let ranges = self.bound(launch).flat_map(|bound| [bound.block.id, bound.offset, bound.size]);
-        [launch.kernel.slot() as u64].into_iter().chain(ranges).collect()
+        let mut key: SmallVec<_> = smallvec![launch.kernel.slot() as u64];
+        for bound in self.bound(launch) {
+            key.push(bound.block.id);
+            key.push(bound.offset);
+            key.push(bound.size);
+        }
+        key
     }
 
     pub fn create_bind_group(

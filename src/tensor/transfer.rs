@@ -43,7 +43,7 @@ impl Transfer {
         let last_mask = u32::MAX >> (8 * (self.bytes.wrapping_neg() % 4));
         work.bind(self.from);
         work.bind(Some(self.to));
-        work.param(0, bytemuck::cast_slice(&[words, last_mask, self.mode as u32, self.constant]));
+        work.param(0, [words, last_mask, self.mode as u32, self.constant]);
         let label = Label { op, variant: "transfer", pass: ["fill", "copy", "pack", "unpack"][self.mode as usize] };
         work.launch(gpu, &KERNEL, label, KERNEL.fold(words.div_ceil(WORKGROUP_SIZE).into()).map(|size| size as u32));
     }

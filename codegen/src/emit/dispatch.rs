@@ -25,6 +25,7 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
         }
     };
     let outputs = (0..op.results.len()).map(|i| output(i, unit, &mut emitter)).collect::<Result<TokenStream>>()?;
+    let locals = emitter.pending(Level::Op);
     let mut variants =
         (0..op.variants.len()).map(|i| variant(i, unit, &mut emitter)).collect::<Result<TokenStream>>()?;
     if op.variants.iter().any(|variant| variant.demote_when.is_some()) {
@@ -42,7 +43,6 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
             Err(call.no_variant())
         }
     };
-    let locals = emitter.close(Level::Op);
     let builder = &unit.builder;
     let count = names::index(op.signature.type_vars.len());
     let hosts = unit.required_inputs().filter(|port| port.host.is_some()).map(super::erased_parameter);
@@ -156,7 +156,10 @@ fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<Token
     }
     let locals = emitter.close(Level::Variant);
     let guard = (!guards.is_empty()).then(|| quote!(if #(#guards)&&*));
+    // The op's own locals wait for the first variant that needs them, so a call that ends sooner doesn't pay for them.
+    let shared = emitter.pending(Level::Op);
     Ok(quote! {
+        #shared
         #guard {
             call.try_variant(&#id);
             #locals

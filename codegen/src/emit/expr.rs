@@ -77,6 +77,11 @@ impl<'a> Emitter<'a> {
     /// Ends a level, and gives the `let`s that must open it.
     pub fn close(&mut self, level: Level) -> TokenStream {
         self.locals.retain(|_, local| local.level != level);
+        self.pending(level)
+    }
+
+    /// The `let`s that a level has gained since they were last asked for. Its locals stay in scope.
+    pub fn pending(&mut self, level: Level) -> TokenStream {
         self.statements.remove(&level).unwrap_or_default()
     }
 
@@ -113,6 +118,10 @@ impl<'a> Emitter<'a> {
                 let items = self.values(&expr.args)?;
                 quote!(&[#(#items),*])
             }
+            (Op::Slice, Type::Ints | Type::Floats) if self.known(expr).is_none() => {
+                let args = self.arguments(&expr.args)?;
+                quote!(rt::part(#(#args),*))
+            }
             (_, Type::Ints | Type::Floats | Type::Record(_)) => {
                 let operand = self.value(expr)?.operand();
                 quote!(&#operand)
@@ -138,7 +147,10 @@ impl<'a> Emitter<'a> {
         Ok(match &expr.op {
             Op::Missing(reason) => self.fail(reason),
             Op::Given(given, _) => self.given(given, &expr.ty),
-            Op::Named(name, level) => self.local(name, *level, &args[0])?,
+            Op::Named(name, level) => match self.local(name, *level, &args[0])? {
+                Local { name, fallible: true, .. } => self.checked(quote!(#name)),
+                Local { name, .. } => atom(quote!(#name)),
+            },
             Op::If => self.choice(args)?,
             Op::Fact(fact)
                 if expr.ty != Type::Str && matches!(args[0].unnamed().op, Op::Given(Given::TypeVar(_), _)) =>
@@ -200,7 +212,14 @@ impl<'a> Emitter<'a> {
                 if builtin.fallible { self.checked(call) } else { atom(call) }
             }
             Op::Member(name) => {
-                let (record, name) = (self.value(&args[0])?.operand(), format_ident!("{name}"));
+                let record = match &args[0].op {
+                    Op::Named(own, level) => match self.local(own, *level, &args[0].args[0])? {
+                        Local { name, fallible: true, .. } => self.checked(quote!(rt::borrowed(&#name))).tokens,
+                        Local { name, .. } => quote!(#name),
+                    },
+                    _ => self.value(&args[0])?.operand(),
+                };
+                let name = format_ident!("{name}");
                 atom(quote!(#record.#name))
             }
             Op::Const(_) | Op::Dict | Op::Fact(_) => return Err(self.not_enumerable()),
@@ -322,9 +341,9 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn local(&mut self, name: &str, level: Level, value: &Expr) -> Result<Code> {
-        if let Op::Named(..) = value.op {
-            return self.value(value);
+    fn local(&mut self, name: &str, level: Level, value: &Expr) -> Result<Local> {
+        if let Op::Named(name, level) = &value.op {
+            return self.local(name, *level, &value.args[0]);
         }
         if !self.locals.contains_key(&(value.id, level)) {
             let (code, fallible) = self.isolated(value)?;
@@ -350,8 +369,7 @@ impl<'a> Emitter<'a> {
             });
             self.locals.insert((value.id, level), Local { name, fallible, level });
         }
-        let Local { name, fallible, .. } = self.locals[&(value.id, level)].clone();
-        Ok(if fallible { self.checked(quote!(#name)) } else { atom(quote!(#name)) })
+        Ok(self.locals[&(value.id, level)].clone())
     }
 
     fn choice(&mut self, args: &[Expr]) -> Result<Code> {

@@ -141,7 +141,7 @@ pub fn prepare(workload: &Workload, device: &Device) -> Result<Job> {
         ("Chain", _) => {
             let job = Job::on(inputs.pair::<1>(), |(x, step)| (0..CHAIN_OPS).fold(x, |x, _| x + step.clone()));
             let ops = CHAIN_OPS;
-            Job { ops, ..job }.noting("fusion merges many additions into each kernel")
+            Job { ops, ..job }.noting("fusion, while on, merges many additions into each kernel")
         }
         ("ChainMatMul", _) => {
             let sixteenths = Tensor::<2>::full([16, 16], 0.0625, (device, dtype));
