@@ -2,6 +2,7 @@
 
 mod context;
 mod declarations;
+mod opaque;
 mod prune;
 mod render;
 mod validate;
@@ -137,10 +138,8 @@ impl<'a> Kiln<'a> {
                 overrides.push((name, value.clone()));
             }
         }
-        let params = pass.params();
-        let params_variable = params
-            .filter(|_| rendered.declares)
-            .map(|(_, binding, params)| format!("{}: {};", binding.name, params.struct_name));
+        let opaque::Block { variable: params_variable, size: params_size, is_added } =
+            opaque::supply(&mut pruned, pass, rendered.declares);
         let bindings: Vec<_> = pass
             .bindings
             .iter()
@@ -149,8 +148,8 @@ impl<'a> Kiln<'a> {
                 Resource::Tensor { .. } | Resource::Fault(_) => Access::Write,
                 Resource::Params(_) => Access::Params,
             })
+            .chain(is_added.then_some(Access::Params))
             .collect();
-        let params_size = params.map_or(0, |(.., params)| params.size);
         let text_id = digest((&pruned.text, declarations, &bindings, rendered.declares));
         let cache = || self.validated.lock().unwrap_or_else(PoisonError::into_inner);
         let known = cache().get(&text_id).cloned();

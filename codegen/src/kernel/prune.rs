@@ -31,6 +31,16 @@ struct Item<'a> {
 }
 
 impl Pruned {
+    /// Adds text that no template wrote. What follows it keeps its place in the original.
+    pub fn insert(&mut self, at: usize, text: &str) {
+        self.text.insert_str(at, text);
+        let Some(cut) = self.original_offset(at) else { return };
+        if let Some(i) = self.kept.iter().position(|range| range.contains(&cut)) {
+            let Range { start, end } = self.kept[i];
+            self.kept.splice(i..=i, [start..cut, cut..cut + text.len(), cut..end]);
+        }
+    }
+
     pub fn original_offset(&self, mut offset: usize) -> Option<usize> {
         for range in &self.kept {
             if offset < range.len() {

@@ -94,7 +94,7 @@ pub(super) fn validate(
             "write `@compute @workgroup_size(...) fn main`",
         ));
     };
-    check_bindings(&module, pass, (!declares).then_some(declarations))?;
+    check_bindings(&module, pass, (!declares).then_some(declarations), params.is_some())?;
 
     let size = |ty: Handle<naga::Type>| module.types[ty].inner.size(module.to_ctx());
     let used = module.global_variables.iter().filter(|(handle, _)| !info.get_entry_point(main)[*handle].is_empty());
@@ -105,7 +105,8 @@ pub(super) fn validate(
         workgroup_bytes: shared
             .fold(0, |sum: u32, (_, variable)| sum.saturating_add(size(variable.ty).next_multiple_of(16))),
         grid_width: grid_width(&module)?,
-        strides: (0..pass.bindings.len())
+        // With one to spare, for the params of a kernel whose pass has none.
+        strides: (0..=pass.bindings.len())
             .map(|number| bound(&module, number).map_or(0, |variable| size(variable.ty)))
             .collect(),
     })
@@ -126,7 +127,7 @@ fn bound(module: &Module, number: usize) -> Option<&naga::GlobalVariable> {
 }
 
 /// The shader may declare no binding of its own. If it wrote the manifest's out, they must be `expected`.
-fn check_bindings(module: &Module, pass: &Pass, expected: Option<&str>) -> Result<(), Fault> {
+fn check_bindings(module: &Module, pass: &Pass, expected: Option<&str>, has_footer: bool) -> Result<(), Fault> {
     let hint = "print `{{ env.wgsl.resourceDeclarations }}` in place of declarations of your own";
     let params = pass.params();
     for (_, variable) in module.global_variables.iter() {
@@ -139,7 +140,7 @@ fn check_bindings(module: &Module, pass: &Pass, expected: Option<&str>) -> Resul
                     && is_first
                     && (expected.is_some() || !is_params)
             }
-            None => variable.space != AddressSpace::Immediate || (expected.is_none() && params.is_some()),
+            None => variable.space != AddressSpace::Immediate || has_footer,
         };
         if !is_ours {
             let name = variable.name.as_deref().unwrap_or_default();

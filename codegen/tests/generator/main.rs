@@ -5,6 +5,7 @@
 mod command;
 mod faults;
 mod limits;
+mod opaque;
 mod output;
 mod saving;
 
