@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::eval::Eval;
-use crate::gpu::caps::Caps;
+use crate::gpu::caps::{Caps, MOST_TURNS};
 
 /// How a kernel uses a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub(crate) enum Misfit {
     Feature(&'static str),
     /// What, how much of it is needed, and the limit.
     Limit(&'static str, i64, i64),
+    /// How many turns its loops may take, on a driver that cuts them.
+    Turns(i64),
 }
 
 impl fmt::Display for Misfit {
@@ -52,6 +54,10 @@ impl fmt::Display for Misfit {
             Self::DTypes => f.write_str("has no kernel for these dtypes"),
             Self::Feature(feature) => write!(f, "needs the device feature {feature}"),
             Self::Limit(what, needed, limit) => write!(f, "needs {needed} {what}, and the device allows {limit}"),
+            Self::Turns(turns) => write!(
+                f,
+                "loops up to {turns} times, and the driver, lavapipe (llvmpipe) of a Mesa before 26, stops at {MOST_TURNS}"
+            ),
         }
     }
 }

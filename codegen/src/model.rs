@@ -123,6 +123,8 @@ pub(crate) struct Pass {
     pub repeat: Option<Expr>,
     pub bindings: Vec<Binding>,
     pub grid: Grid,
+    /// The most turns that one invocation's loops take in all.
+    pub turns: Option<Expr>,
     pub workgroup_size: Option<(Expr, Span)>,
     /// What a template can read, by its dotted path.
     pub names: Arc<BTreeMap<String, Expr>>,

@@ -3,7 +3,7 @@
 use super::device::Device;
 use super::wgpu::{self, Features};
 use crate::error::error;
-use crate::gpu::caps::{Caps, Vendor};
+use crate::gpu::caps::{Caps, Vendor, cuts_loops};
 use crate::{Gpu, Result};
 
 const NO_ADAPTER: &str = "Install a GPU driver. On Debian or Ubuntu without a GPU, Mesa's software driver will do: \
@@ -73,6 +73,7 @@ pub(super) fn adopt(adapter: Option<&wgpu::Adapter>, device: &wgpu::Device, queu
         max_immediate_size: if features.contains(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 },
         is_browser: info.backend == wgpu::Backend::BrowserWebGpu,
         is_software: info.device_type == wgpu::DeviceType::Cpu,
+        cuts_loops: cuts_loops(&info.name, &info.driver_info),
         vendor: Vendor::from_pci_id(info.vendor),
         name: info.name,
     };

@@ -14,7 +14,7 @@ pub use port::{OpInfo, Port, TypeRef};
 
 use crate::error::error;
 use crate::eval::{Ints, Shapes};
-use crate::gpu::caps::Caps;
+use crate::gpu::caps::{Caps, MOST_TURNS};
 use crate::gpu::work::{Label, Work};
 use crate::kernel::{Kernel, Misfit};
 use crate::tensor::{RawTensor, transfer};
@@ -152,6 +152,11 @@ impl<'a> Call<'a> {
     pub fn bind_fault(&mut self, message: &'static str) -> Result<()> {
         self.work.bind(Some(self.gpu.fault_flag(self.info.name, message)?));
         Ok(())
+    }
+
+    /// Rules the variant out if the next pass loops for longer than a driver that cuts loops lets it.
+    pub fn count_turns(&mut self, turns: i64) {
+        self.misfit = self.misfit.or((turns > MOST_TURNS).then_some(Misfit::Turns(turns)));
     }
 
     pub fn launch_folded(&mut self, pass: &'static str, kernel: Option<&'static Kernel>, count: i64) -> Result<()> {

@@ -19,6 +19,8 @@ pub struct Caps {
     pub max_workgroup_z: i64,
     pub max_workgroups: i64,
     pub is_software: bool,
+    /// Whether the driver ends a shader's loops after [`MOST_TURNS`] in all, and goes on as if they had finished.
+    pub cuts_loops: bool,
     pub vendor: Vendor,
     /// M, N and K; whether the operands are f16; whether the sums are.
     pub(crate) matrix_configs: Vec<([i64; 3], bool, bool)>,
@@ -27,6 +29,14 @@ pub struct Caps {
     pub(crate) max_immediate_size: u32,
     pub(crate) is_browser: bool,
     pub(crate) name: String,
+}
+
+pub(crate) const MOST_TURNS: i64 = 65535;
+
+/// Mesa's software driver cuts loops in version 22, and doesn't in 26. Those between count as cutting them.
+pub(crate) fn cuts_loops(adapter: &str, driver: &str) -> bool {
+    let major = || driver.split_once("Mesa ")?.1.split('.').next()?.parse::<u32>().ok();
+    adapter.starts_with("llvmpipe") && major().is_none_or(|major| major < 26)
 }
 
 impl Caps {

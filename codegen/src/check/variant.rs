@@ -90,7 +90,7 @@ fn with_shared_pass(own: &Json, op: &Json) -> Result<Json> {
 }
 
 fn pass(json: &Json, variant: &Json, scratch: &[Scratch], outer: &Scope<'_>, context: Context<'_>) -> Batch<Pass> {
-    json.only_keys("id name use shader when repeat derive params bindings dispatch")?;
+    json.only_keys("id name use shader when repeat derive params bindings dispatch turns")?;
     let repeat = json.get("repeat").map(|count| outer.typed(count, &Type::Int)).transpose()?;
     let mut scope = outer.child(Level::Pass);
     if repeat.is_some() {
@@ -112,6 +112,7 @@ fn pass(json: &Json, variant: &Json, scratch: &[Scratch], outer: &Scope<'_>, con
         repeat,
         bindings: binding::check_all(json, variant, scratch, &scope, context)?,
         grid: grid(dispatch, &scope)?,
+        turns: json.get("turns").map(|turns| scope.typed(turns, &Type::Int)).transpose()?,
         workgroup_size: workgroup_size.transpose()?,
         names: scope.flatten(&json.span)?.into(),
     })

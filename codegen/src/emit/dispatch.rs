@@ -187,10 +187,12 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
             (quote!(launch_folded), quote!(#count))
         }
     };
+    let turns = pass.turns.as_ref().map(|turns| emitter.value(turns)).transpose()?.into_iter();
     let (id, locals) = (&pass.id, emitter.close(Level::Pass));
     let mut code = quote! {{
         #locals
         #bindings
+        #(if caps.cuts_loops { call.count_turns(#turns); })*
         call.#launch(&#id, #kernel, #grid)?;
     }};
     if let Some(repeat) = &pass.repeat {
