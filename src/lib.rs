@@ -80,7 +80,7 @@ pub mod __private {
     pub use crate::builtins::*;
     pub use crate::call::{Call, OpInfo, Outputs, Port, TypeRef, support::*};
     #[cfg(feature = "conformance")]
-    pub use crate::conformance::browser::browser_kernels;
+    pub use crate::conformance::{browser::browser_kernels, stand_in::stand_in};
     #[cfg(feature = "dynamic")]
     pub use crate::dynamic::{Op, lookup::required};
     pub use crate::eval::*;

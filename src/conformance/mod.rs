@@ -18,6 +18,7 @@ mod compare;
 mod random;
 mod report;
 mod runner;
+pub(crate) mod stand_in;
 
 pub use array::{Array, Number};
 pub use case::{Attribute, Case, Expected};

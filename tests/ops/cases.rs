@@ -1,6 +1,7 @@
 //! Every op's own test.json.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::thread;
 
@@ -9,10 +10,20 @@ use opkiln::dynamic::{self, Op};
 
 use crate::harness::RUNNERS;
 
-fn problems(op: &Op) -> Vec<String> {
+fn case_file(op: &Op) -> PathBuf {
     let mut files = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path().join(op.name()).join("test.json"));
-    let file = files.find(|file| file.exists()).unwrap_or_else(|| panic!("{op:?} has no test.json"));
-    let cases = Case::read_file(file).unwrap();
+    files.find(|file| file.exists()).unwrap_or_else(|| panic!("{op:?} has no test.json"))
+}
+
+/// `OPKILN_CASES` names ops and sets as `OPKILN_OPS` does, but needs no new build.
+fn is_wanted(op: &Op) -> bool {
+    let names = |list: String| case_file(op).iter().any(|part| list.split(',').any(|name| part == name));
+    // Those with a bracket are copies that a sweep made.
+    !op.name().contains('[') && std::env::var("OPKILN_CASES").map_or(true, names)
+}
+
+fn problems(op: &Op) -> Vec<String> {
+    let cases = Case::read_file(case_file(op)).unwrap();
     assert!(!cases.is_empty(), "{op:?} has no cases");
     let mut problems = Vec::new();
     let mut untaken: BTreeSet<_> = RUNNERS.iter().flat_map(|runner| op.variants(runner.gpu())).collect();
@@ -30,9 +41,9 @@ fn problems(op: &Op) -> Vec<String> {
 
 #[test]
 fn every_case_passes_and_every_variant_is_taken() {
-    assert!(!dynamic::ops().is_empty());
-    // The others are copies that a sweep made.
-    let waiting = Mutex::new(dynamic::ops().iter().filter(|op| !op.name().contains('[')));
+    let ops: Vec<_> = dynamic::ops().iter().filter(|op| is_wanted(op)).collect();
+    assert!(!ops.is_empty());
+    let waiting = Mutex::new(ops.into_iter());
     let work = || std::iter::from_fn(|| waiting.lock().unwrap().next()).flat_map(|op| problems(op)).collect::<Vec<_>>();
     let problems: Vec<_> = thread::scope(|scope| {
         let workers: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)).collect();

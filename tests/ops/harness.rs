@@ -15,11 +15,18 @@ pub const ALL: [DType; 11] = [F32, F16, I32, U32, I8, U8, I16, U16, I64, U64, Bo
 
 /// The device as it is, and the baseline.
 pub static RUNNERS: LazyLock<[Runner; 2]> = LazyLock::new(|| {
-    [Gpu::new(), Gpu::baseline()].map(|gpu| {
-        let gpu = gpu.unwrap_or_else(|error| panic!("{error}"));
-        Runner::new(gpu, dynamic::ops()).reference(reference::reference)
-    })
+    [false, true].map(|baseline| Runner::new(open(baseline), dynamic::ops()).reference(reference::reference))
 });
+
+/// The GPU, or what scripts/stand-in/check puts in its place.
+fn open(baseline: bool) -> Gpu {
+    let gpu = match std::env::var_os("OPKILN_STAND_IN") {
+        Some(translator) => opkiln::__private::stand_in(translator.as_ref(), baseline),
+        None if baseline => Gpu::baseline(),
+        None => Gpu::new(),
+    };
+    gpu.unwrap_or_else(|error| panic!("{error}"))
+}
 
 /// One call of an op. Its required outputs, and those that it `want`s, are compared with the reference.
 #[derive(Clone, Debug)]
@@ -96,7 +103,7 @@ impl Trial {
     #[track_caller]
     pub fn fails(&self, kind: ErrorKind, text: &str) {
         static ALONE: LazyLock<std::sync::Mutex<Runner>> =
-            LazyLock::new(|| Runner::new(Gpu::new().unwrap(), dynamic::ops()).into());
+            LazyLock::new(|| Runner::new(open(false), dynamic::ops()).into());
         let runner = ALONE.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let error: Error = runner.outputs(&self.case(&runner)).expect_err("the call must fail");
         let message = error.to_string();
