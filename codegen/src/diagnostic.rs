@@ -6,10 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use codespan_reporting::diagnostic::{Diagnostic as Report, Label};
-use codespan_reporting::files::SimpleFile;
+use codespan_reporting::files::{self, Files, SimpleFile};
 use codespan_reporting::term;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// The most bytes of a line of a file that a message quotes.
+const MAX_QUOTE: usize = 200;
+/// The most bytes of a line of the message itself, which may hold names and values from a file.
+const MAX_LINE: usize = 800;
 
 pub(crate) type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -125,14 +129,106 @@ impl Diagnostic {
     }
 
     fn render(&self) -> String {
-        let source = self.span.as_ref().map(|span| &span.source);
-        let file = source.map_or(SimpleFile::new("", ""), |source| SimpleFile::new(&source.name, &source.text));
+        let excerpt = self.span.as_ref().map_or_else(Excerpt::default, Excerpt::of);
+        let file = Quoted(SimpleFile::new(excerpt.name, &excerpt.text), &excerpt);
         let report = Report::error()
-            .with_message(&self.message)
-            .with_labels_iter(self.span.iter().map(|span| Label::primary((), span.range.clone())))
-            .with_notes(self.notes.clone());
+            .with_message(bounded(&self.message))
+            .with_labels_iter(self.span.iter().map(|_| Label::primary((), excerpt.range.clone())))
+            .with_notes_iter(self.notes.iter().map(|note| bounded(note)));
         let config = term::Config { chars: term::Chars::ascii(), ..Default::default() };
-        term::emit_into_string(&config, &file, &report).unwrap_or_else(|_| format!("error: {}\n", self.message))
+        term::emit_into_string(&config, &file, &report).unwrap_or_else(|_| format!("error: {}\n", report.message))
+    }
+}
+
+/// `text` without the middle of any line that is too long.
+fn bounded(text: &str) -> String {
+    let line = |line: &str| match line.len() {
+        ..=MAX_LINE => line.to_owned(),
+        len => {
+            let (head, tail) = (line.floor_char_boundary(MAX_LINE / 2), line.ceil_char_boundary(len - MAX_LINE / 2));
+            format!("{}…{}", &line[..head], &line[tail..])
+        }
+    };
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The lines that a range lies on or, if one is too long, the part around its start.
+#[derive(Default)]
+pub(crate) struct Excerpt<'a> {
+    name: &'a str,
+    pub text: String,
+    /// In `text`.
+    pub range: Range<usize>,
+    /// How many lines, and how many characters of the first, are left out before it.
+    pub lines: usize,
+    columns: usize,
+}
+
+impl<'a> Excerpt<'a> {
+    fn of(span: &'a Span) -> Self {
+        Self { name: &span.source.name, ..Self::new(&span.source.text, span.range.clone()) }
+    }
+
+    pub fn new(text: &str, range: Range<usize>) -> Self {
+        let line_end = |from: usize| text[from..].find('\n').map_or(text.len(), |at| from + at);
+        let start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+        let (lines, whole) = (text[..start].matches('\n').count(), &text[start..line_end(range.end)]);
+        if whole.lines().all(|line| line.len() <= MAX_QUOTE) {
+            return Self {
+                text: whole.into(),
+                range: range.start - start..range.end - start,
+                lines,
+                ..Self::default()
+            };
+        }
+        let end = line_end(range.start);
+        let from = text.ceil_char_boundary(range.start.saturating_sub(MAX_QUOTE / 3)).max(start);
+        let to = text.floor_char_boundary(from + MAX_QUOTE).min(end);
+        let [head, tail] = [from > start, to < end].map(|is_cut| if is_cut { "…" } else { "" });
+        let place = |at: usize| head.len() + at.min(to) - from;
+        Self {
+            text: format!("{head}{}{tail}", &text[from..to]),
+            range: place(range.start)..place(range.end),
+            lines,
+            // The mark takes the place of one.
+            columns: text[start..from].chars().count().saturating_sub(1),
+            name: "",
+        }
+    }
+}
+
+/// An excerpt as a file whose lines and columns are numbered as in the whole.
+struct Quoted<'a>(SimpleFile<&'a str, &'a String>, &'a Excerpt<'a>);
+
+type Found<T> = std::result::Result<T, files::Error>;
+
+impl<'a> Files<'a> for Quoted<'a> {
+    type FileId = ();
+    type Name = &'a str;
+    type Source = &'a str;
+
+    fn name(&'a self, (): ()) -> Found<&'a str> {
+        Ok(self.1.name)
+    }
+
+    fn source(&'a self, (): ()) -> Found<&'a str> {
+        Ok(&self.1.text)
+    }
+
+    fn line_index(&'a self, (): (), byte: usize) -> Found<usize> {
+        self.0.line_index((), byte)
+    }
+
+    fn line_range(&'a self, (): (), line: usize) -> Found<Range<usize>> {
+        self.0.line_range((), line)
+    }
+
+    fn line_number(&'a self, (): (), line: usize) -> Found<usize> {
+        Ok(self.1.lines + line + 1)
+    }
+
+    fn column_number(&'a self, (): (), line: usize, byte: usize) -> Found<usize> {
+        Ok(self.1.columns + self.0.column_number((), line, byte)?)
     }
 }
 
@@ -143,14 +239,10 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
-        let mut messages = Vec::new();
         // A fault in a skeleton comes up once for each op that extends it.
-        for message in diagnostics.into_iter().map(|diagnostic| diagnostic.render()) {
-            if !messages.contains(&message) {
-                messages.push(message);
-            }
-        }
-        Self { messages }
+        let mut seen = std::collections::HashSet::new();
+        let messages = diagnostics.into_iter().map(|diagnostic| diagnostic.render());
+        Self { messages: messages.filter(|message| seen.insert(message.clone())).collect() }
     }
 }
 

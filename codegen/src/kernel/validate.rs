@@ -5,7 +5,7 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{AddressSpace, Handle, Module, TypeInner};
 
 use super::prune::{Features, Pruned};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Excerpt, Span};
 use crate::model::Pass;
 
 #[derive(Clone, Debug)]
@@ -60,13 +60,11 @@ pub(super) fn validate(
             Fault::new(format!("invalid WGSL: {message}"), "the fault is in the text that this template renders");
         if let Some(range) = span.and_then(|span| span.to_range()) {
             fault.offset = range.start.checked_sub(header.len());
-            let start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
-            let line = text[start..].lines().next().unwrap_or_default();
-            let indent = " ".repeat(text[start..range.start].chars().count());
-            let carets = "^".repeat(range.len().min(start + line.len() - range.start).max(1));
-            fault
-                .notes
-                .insert(0, format!("rendered line {}:\n{line}\n{indent}{carets}", text[..start].lines().count() + 1));
+            let Excerpt { text, range, lines, .. } = Excerpt::new(&text, range);
+            let line = text.lines().next().unwrap_or_default();
+            let indent = " ".repeat(text[..range.start].chars().count());
+            let carets = "^".repeat(range.len().min(line.len().saturating_sub(range.start)).max(1));
+            fault.notes.insert(0, format!("rendered line {}:\n{line}\n{indent}{carets}", lines + 1));
         }
         fault
     };

@@ -90,3 +90,22 @@ fn no_damage_to_a_manifest_makes_it_panic() {
     // Some damage is harmless, such as another description.
     assert!(refused > 600 && refused < tried, "{refused} of {tried}");
 }
+
+#[test]
+fn a_message_quotes_a_bounded_part_of_a_long_line() {
+    let long = "é".repeat(100_000);
+    let manifest = MANIFEST.replace('\n', " ").replace("Café", &long).replace("\"dispatch\"", "\"dispach\"");
+    let message = generate("long", &manifest, TEMPLATE).unwrap_err();
+    let column = manifest.split("\"dispach").next().unwrap().chars().count() + 1;
+    assert!(message.len() < 1000 && message.contains(&format!("manifest.json:1:{column}\n")), "{message:.1000}");
+    let (quote, carets) = message.lines().zip(message.lines().skip(1)).find(|(_, next)| next.contains('^')).unwrap();
+    assert_eq!(quote.chars().skip(carets.find('^').unwrap()).take(9).collect::<String>(), "\"dispach\"");
+
+    let (key, wgsl) = (format!("\"{long}\": 1, \"name\":"), format!("/* {long} */ let i = groop_index"));
+    for edit in
+        [("\"name\":", key.as_str()), ("let i = group_index", &wgsl), ("{{ lanes }}", &format!("{long}{{{{ lane }}}}"))]
+    {
+        let message = generate_edited("long", &[edit]).unwrap_err();
+        assert!(message.len() < 2500 && message.contains("éé"), "{message:.3000}");
+    }
+}
