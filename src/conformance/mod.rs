@@ -15,10 +15,14 @@ mod array;
 pub(crate) mod browser;
 mod case;
 mod compare;
+mod file;
+mod keys;
+mod ports;
 mod random;
 mod report;
 mod runner;
 pub(crate) mod stand_in;
+mod tensor;
 
 pub use array::{Array, Number};
 pub use case::{Attribute, Case, Expected};

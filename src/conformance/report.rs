@@ -27,11 +27,12 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// The outcomes of many cases. It displays those that didn't pass (with `{:#}`, all), and then the counts.
+/// The outcomes of many cases. It displays any warnings, the cases that didn't pass (with `{:#}`, all), and the counts.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     /// The op, the name and the outcome of each case.
     pub(super) cases: Vec<(String, String, Outcome)>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Report {
@@ -48,11 +49,13 @@ impl Report {
     /// Adds the cases of another report.
     pub fn merge(&mut self, other: Self) {
         self.cases.extend(other.cases);
+        self.warnings.extend(other.warnings);
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {warning}"))?;
         let mut counts = [0; 3];
         for (op, name, outcome) in &self.cases {
             let kind = match outcome {

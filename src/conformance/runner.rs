@@ -1,15 +1,21 @@
 //! Running cases on a device.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{Array, Attribute, Case, Expected, Number, Outcome, POISON, Report};
+use super::keys::{brief, clip};
+use super::{Array, Attribute, Case, Expected, Number, Outcome, POISON, Report, file, ports};
 use crate::backend::Slice;
 use crate::dynamic::{AnyTensor, Args, Op, Port, Value, position};
 use crate::error::error;
 use crate::eval::Scalar;
 use crate::tensor::RawTensor;
 use crate::{DType, Gpu, Result};
+
+/// Far more than any list of axes or sizes. A host value is written out in full.
+const MAX_HOST_VALUES: usize = 1 << 16;
+/// An op's error may quote a name or a list from the case.
+const MAX_MESSAGE: usize = 2000;
 
 type Reference = dyn Fn(&Case) -> Option<Vec<Array>> + Send + Sync;
 
@@ -57,17 +63,19 @@ impl Runner {
         self.ops.iter().copied().find(|op| op.answers_to(name))
     }
 
-    /// Runs a case file, or every one below a folder. A file that can't be read counts as a failed case.
+    /// Runs a case file, or every one below a folder. A file or a case that can't be read counts as a failed case.
     pub fn run_path(&self, path: impl AsRef<Path>) -> Result<Report> {
         let mut report = Report::default();
-        for file in case_files(path.as_ref(), 0)? {
-            match Case::read_file(&file) {
-                Ok(cases) => {
-                    report.cases.extend(cases.iter().map(|case| (case.op.clone(), case.name.clone(), self.run(case))))
+        let failed = |error: crate::Error| Outcome::Failed(error.to_string());
+        for path in file::find(path.as_ref(), 0)? {
+            match file::read(&path) {
+                Ok(file) => {
+                    report.warnings.extend(file.warnings);
+                    for (name, case) in file.cases {
+                        report.cases.push((file.op.clone(), name, case.map_or_else(failed, |case| self.run(&case))));
+                    }
                 }
-                Err(error) => {
-                    report.cases.push(("unreadable".into(), "file".into(), Outcome::Failed(error.to_string())))
-                }
+                Err(error) => report.cases.push(("unreadable".into(), "file".into(), failed(error))),
             }
         }
         Ok(report)
@@ -75,13 +83,14 @@ impl Runner {
 
     /// Runs one case.
     pub fn run(&self, case: &Case) -> Outcome {
-        let Some(op) = self.op(&case.op) else {
-            return Outcome::Skipped(format!("{} isn't among the ops that were built", case.op));
-        };
-        match self.upload(case) {
-            Ok(args) => self.judge(op, case, &args),
-            Err(error) => Outcome::Failed(error.to_string()),
+        if let Some(reason) = &case.skip {
+            return Outcome::Skipped(reason.clone());
         }
+        let Some(op) = self.op(&case.op) else {
+            return Outcome::Skipped(format!("{} isn't among the ops that were built", brief(&case.op)));
+        };
+        let judged = ports::fit(case, op).and_then(|case| self.try_judge(op, &case, &self.upload(&case)?));
+        judged.unwrap_or_else(|error| Outcome::Failed(clip(&error, MAX_MESSAGE)))
     }
 
     /// A case's arguments, with its tensors on the device.
@@ -91,8 +100,12 @@ impl Runner {
         let mut args = Args::new();
         for (name, array) in &case.inputs {
             args = match position(op.inputs(), name).map(|port| &op.inputs()[port]) {
-                Some(port) if port.is_host() => args.input(name, host_value(array)),
-                port => args.input(name, self.tensor(array, port.is_some_and(Port::is_packed))?),
+                Some(port) if port.is_host() => args.input(name, host_value(name, array)?),
+                port => {
+                    let tensor = self.tensor(array, port.is_some_and(Port::is_packed));
+                    let named = |why: crate::Error| crate::Error::new(why.kind(), format_args!("{name}: {why}"));
+                    args.input(name, tensor.map_err(named)?)
+                }
             };
         }
         for (name, attribute) in &case.attrs {
@@ -100,7 +113,7 @@ impl Runner {
                 Attribute::Number(number) => numbers([*number].into_iter()),
                 Attribute::List(list) => numbers(list.iter().copied()),
                 Attribute::Text(text) => text.as_str().into(),
-                Attribute::Tensor(array) => host_value(array),
+                Attribute::Tensor(array) => host_value(name, array)?,
             };
             args = args.attribute(name, value);
         }
@@ -110,7 +123,8 @@ impl Runner {
     /// A case's outputs, unjudged, in the op's order.
     pub fn outputs(&self, case: &Case) -> Result<Vec<Array>> {
         let op = self.require(case)?;
-        let outputs = op.call(&self.gpu, &self.upload(case).map_err(|error| error.in_op(op.name(), ""))?)?;
+        let args = ports::fit(case, op).and_then(|case| self.upload(&case));
+        let outputs = op.call(&self.gpu, &args.map_err(|error| error.in_op(op.name(), ""))?)?;
         outputs.0.iter().map(|(_, tensor)| Ok(download(tensor)?.0)).collect()
     }
 
@@ -248,10 +262,11 @@ fn numbers(numbers: impl Iterator<Item = Number>) -> Value {
     ints.map_or_else(|| numbers.iter().map(|number| number.float() as f32).collect::<Vec<_>>().into(), Value::from)
 }
 
-fn host_value(array: &Array) -> Value {
+fn host_value(name: &str, array: &Array) -> Result<Value> {
     match array.len() {
-        1 => Value(crate::dynamic::Kind::Element(array.at(0).to_scalar(array.dtype()))),
-        _ => numbers(array.iter()),
+        1 => Ok(Value(crate::dynamic::Kind::Element(array.at(0).to_scalar(array.dtype())))),
+        ..=MAX_HOST_VALUES => Ok(numbers(array.iter())),
+        _ => Err(error!(Invalid, "{name} is {array:?}, and a host value has at most {MAX_HOST_VALUES} elements")),
     }
 }
 
@@ -263,19 +278,4 @@ fn with_own_names(case: &Case, op: &Op) -> Case {
         *name = position(op.inputs(), name).map_or(name.as_str(), |port| op.inputs()[port].name()).to_owned();
     }
     case
-}
-
-/// In a folder, every JSON file is taken for cases, except manifests and benchmarks.
-fn case_files(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        let is_other = |name: &std::ffi::OsStr| name == "manifest.json" || name == "bench.json";
-        let is_cases =
-            path.extension().is_some_and(|extension| extension == "json") && !path.file_name().is_some_and(is_other);
-        return Ok(Vec::from_iter((depth == 0 || is_cases).then(|| path.to_owned())));
-    }
-    let entries =
-        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
-    let mut children = entries.map_err(|why| error!(Invalid, "{}: {why}", path.display()))?;
-    children.sort();
-    Ok(children.iter().map(|child| case_files(child, depth + 1)).collect::<Result<Vec<_>>>()?.concat())
 }

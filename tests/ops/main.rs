@@ -14,4 +14,5 @@ mod math;
 mod norm;
 mod quant;
 mod reduce;
+mod runner;
 mod vision;
