@@ -97,6 +97,13 @@ impl Trial {
         RUNNERS.each_ref().map(|runner| runner.outputs(&self.case(runner)).unwrap())
     }
 
+    /// Why the device as it is refuses the call, if it does. Nothing runs.
+    pub fn refusal(&self) -> Option<Error> {
+        let (runner, case) = (&RUNNERS[0], self.case(&RUNNERS[0]));
+        let (op, args) = (runner.op(&case.op).unwrap(), runner.upload(&case).unwrap());
+        runner.gpu().explain(|| op.run(runner.gpu(), &args)).err()
+    }
+
     /// Checks that the call, or reading its result, fails with a message that holds `text`.
     ///
     /// A fault that the GPU finds goes to whichever read comes next, so this has a device to itself.

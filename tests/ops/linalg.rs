@@ -191,6 +191,14 @@ fn integers_wrap_and_scale_exactly() {
     }
 }
 
+#[test]
+fn integer_sums_are_shared_by_any_number_of_lanes() {
+    let mut rng = Rng::new(19);
+    for k in [127, 128, 193, 700, 2100, 4097, 16385] {
+        Trial::new("MatMul").input("a", rng.array(I32, &[3, k])).input("b", rng.array(I32, &[k, 5])).check();
+    }
+}
+
 /// Each partial sum is past the largest f16, and the total is zero.
 #[test]
 fn halves_are_summed_in_f32() {

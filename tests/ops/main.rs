@@ -10,6 +10,7 @@ mod layout;
 mod linalg;
 mod llm;
 mod logic;
+mod long_loops;
 mod math;
 mod norm;
 mod quant;

@@ -75,6 +75,19 @@ fn ties_nan_and_infinities() {
     lowest.input("x", all_windows(I8, &[-128.0, 127.0])).check();
 }
 
+/// Each plane repeats one of the 2 x 2 windows, so that a workgroup's invocations hold different kinds of value.
+#[test]
+fn large_windows_merge_ties_nan_and_infinities() {
+    const VALUES: &[f64] = &[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -2.0];
+    let windows = all_windows(F32, VALUES);
+    let x = Array::from_fn(F32, &[1, 125, 2052], move |i| windows.at(i / 2052 * 4 + i % 2052 % 3));
+    let pool = |op| Trial::new(op).attr("kernel_shape", vec![2052i64]).input("x", x.clone());
+    assert_eq!(pool("MaxPool").check(), [Some("team"); 2]);
+    assert_eq!(pool("MaxPool").want("indices").check(), [Some("indices_team"); 2]);
+    close(pool("AveragePool"), F32).check();
+    close(pool("LpPool"), F32).attr("p", 3).check();
+}
+
 #[test]
 fn sums_and_powers_do_not_overflow() {
     let mut rng = Rng::new(4);

@@ -1,0 +1,77 @@
+//! Loops that can't be split, on a driver that cuts them short: the longest call that it accepts must be right.
+//!
+//! CI runs these on Debian 12's lavapipe. Any other driver accepts them all, and must be right at the largest size.
+
+use opkiln::DType::F32;
+use opkiln::ErrorKind::Unsupported;
+use opkiln::conformance::Array;
+
+use crate::harness::{Rng, Trial};
+
+/// `trial` makes a call of a size. At `too_long`, its kernel loops more than 65,535 times.
+#[track_caller]
+fn right_or_refused(too_long: usize, trial: impl Fn(&mut Rng, usize) -> Trial) {
+    let sized = |size| trial(&mut Rng::new(1), size);
+    let Some(error) = sized(too_long).refusal() else {
+        sized(too_long).check();
+        return;
+    };
+    assert!(error.kind() == Unsupported && error.to_string().contains("lavapipe"), "{error:?}");
+    let (mut accepted, mut refused) = (0, too_long);
+    while refused - accepted > too_long.div_ceil(128) {
+        let middle = (accepted + refused) / 2;
+        *if sized(middle).refusal().is_some() { &mut refused } else { &mut accepted } = middle;
+    }
+    assert!(accepted >= too_long / 4, "the bound is far too cautious: it stops at {accepted}");
+    sized(accepted).check();
+}
+
+/// The values rise from key to key, so that a sum which stops early is off.
+fn attention(rng: &mut Rng, keys: usize, size: usize) -> Trial {
+    let values = Array::from_fn(F32, &[1, 1, keys, 1], move |i| i as f64 / keys as f64);
+    let trial = Trial::new("Attention").input("query", rng.array(F32, &[1, 1, 1, size]));
+    trial.input("key", rng.array(F32, &[1, 1, keys, size])).input("value", values).tolerance(1e-7, 1e-4)
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn attention_over_many_keys() {
+    right_or_refused(180_000, |rng, keys| attention(rng, keys, 3));
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn the_score_matrix_over_many_keys() {
+    right_or_refused(2100, |rng, size| {
+        attention(rng, 1024, size).attr("qk_matmul_output_mode", 3).want("qk_matmul_output")
+    });
+}
+
+fn conv_transpose(rng: &mut Rng, x: &[usize], w: &[usize]) -> Trial {
+    let trial = Trial::new("ConvTranspose").input("x", rng.uniform(F32, x, 0.5, 1.0));
+    trial.input("w", rng.uniform(F32, w, 0.5, 1.0)).tolerance(0.0, 1e-4)
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn a_transposed_convolution_of_many_channels() {
+    right_or_refused(17_000, |rng, channels| conv_transpose(rng, &[1, channels, 2, 2], &[channels, 1, 2, 2]));
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn a_transposed_convolution_with_a_large_filter() {
+    // The pads leave one output, which every tap reaches.
+    right_or_refused(1400, |rng, rows| {
+        let pads = [rows as i64 - 1, 15];
+        conv_transpose(rng, &[1, 1, rows, 16], &[1, 1, rows, 16]).attr("pads", pads.repeat(2))
+    });
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn the_most_taps_of_a_grid_point_fit() {
+    let mut rng = Rng::new(1);
+    let trial = Trial::new("GridSample").attr("mode", "cubic").input("x", rng.array(F32, &[1, 1, 4, 4, 4, 4, 4, 4]));
+    trial.input("grid", rng.uniform(F32, &[1, 1, 1, 1, 1, 1, 2, 6], -0.2, 0.2)).tolerance(1e-5, 1e-4).check();
+}
