@@ -1,104 +1,12 @@
 //! The types that a tensor can hold, and how each lies in a buffer.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use bytemuck::Pod;
 use half::f16;
 
-/// The type of a tensor's elements, as a value. It displays as ONNX's name, such as `float32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DType {
-    /// `f32`
-    F32,
-    /// [`f16`](struct@f16), which needs a device with `SHADER_F16`.
-    F16,
-    /// `i32`
-    I32,
-    /// `u32`
-    U32,
-    /// `bool`
-    Bool,
-    /// `i8`
-    I8,
-    /// `u8`
-    U8,
-    /// `i16`
-    I16,
-    /// `u16`
-    U16,
-    /// `i64`
-    I64,
-    /// `u64`
-    U64,
-    /// [`Packed<u8>`]
-    PackedU8,
-}
-
-/// Each dtype with its name, ONNX code and logical bits, in the order of the enum.
-const DTYPES: [(DType, &str, i64, u32); 12] = [
-    (DType::F32, "float32", 1, 32),
-    (DType::F16, "float16", 10, 16),
-    (DType::I32, "int32", 6, 32),
-    (DType::U32, "uint32", 12, 32),
-    (DType::Bool, "bool", 9, 8),
-    (DType::I8, "int8", 3, 8),
-    (DType::U8, "uint8", 2, 8),
-    (DType::I16, "int16", 5, 16),
-    (DType::U16, "uint16", 4, 16),
-    (DType::I64, "int64", 7, 64),
-    (DType::U64, "uint64", 13, 64),
-    (DType::PackedU8, "packed uint8", 2, 8),
-];
-
-impl DType {
-    /// The dtype with ONNX's name, such as `float32`.
-    pub fn from_name(name: &str) -> Option<Self> {
-        DTYPES.iter().find(|row| row.1 == name).map(|row| row.0)
-    }
-
-    /// The dtype with a code of ONNX's `TensorProto.DataType`.
-    pub fn from_onnx_code(code: i64) -> Option<Self> {
-        DTYPES.iter().find(|row| row.2 == code).map(|row| row.0)
-    }
-
-    /// The code in ONNX's `TensorProto.DataType`.
-    pub const fn onnx_code(self) -> i64 {
-        DTYPES[self as usize].2
-    }
-
-    /// The width of the type in ONNX, where a bool has 8 bits.
-    pub const fn bits(self) -> u32 {
-        DTYPES[self as usize].3
-    }
-
-    /// The bytes that an element takes in a buffer. Bools and narrow integers take 4.
-    pub const fn stored_bytes(self) -> usize {
-        match self {
-            Self::PackedU8 => 1,
-            Self::F16 => 2,
-            Self::I64 | Self::U64 => 8,
-            _ => 4,
-        }
-    }
-
-    /// Whether this is `F32` or `F16`.
-    pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F16)
-    }
-
-    /// Whether it has negative values.
-    pub const fn is_signed(self) -> bool {
-        self.is_float() || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
-    }
-}
-
-impl fmt::Display for DType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(DTYPES[*self as usize].1)
-    }
-}
+use crate::DType;
+use crate::eval::Scalar;
 
 /// A byte that lies four to a word, as in a file or an RGBA8 frame. A plain `u8` takes a word to itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -169,7 +77,8 @@ pub trait Float: Number {}
 pub trait Int: Number {}
 
 macro_rules! element {
-    ($type:ty as $stored:ty, $dtype:ident, $wgsl:literal, [$lowest:expr, $highest:expr], $from:expr, $encode:expr; $($bound:ident)*) => {
+    ($type:ty as $stored:ty, $dtype:ident, [$lowest:expr, $highest:expr], $from:expr, $encode:expr; $($bound:ident)*) => {
+        const _: () = assert!(size_of::<$stored>() == DType::$dtype.stored_bytes());
         impl sealed::Sealed for $type {}
         impl Storable for $type {
             const KIND: DType = DType::$dtype;
@@ -186,7 +95,7 @@ macro_rules! element {
         impl Element for $type {
             type Stored = $stored;
             const DTYPE: DType = DType::$dtype;
-            const WGSL: &'static str = $wgsl;
+            const WGSL: &'static str = DType::$dtype.wgsl();
             const HIGHEST: Self = $highest;
             const LOWEST: Self = $lowest;
 
@@ -202,12 +111,19 @@ macro_rules! element {
         }
         $(impl $bound for $type {})*
     };
-    ($type:ty, $dtype:ident, $wgsl:literal; $kind:ident) => {
-        element!($type as $type, $dtype, $wgsl, [<$type>::MIN, <$type>::MAX], |stored| stored, as_they_are; Number $kind);
+    ($type:ty, $dtype:ident; $kind:ident) => {
+        element!($type as $type, $dtype, [<$type>::MIN, <$type>::MAX], |stored| stored, as_they_are; Number $kind);
     };
-    ($type:ty as $stored:ty, $dtype:ident, $wgsl:literal) => {
-        element!($type as $stored, $dtype, $wgsl, [<$type>::MIN, <$type>::MAX], |stored| stored as $type, widened; Number Int);
+    ($type:ty as $stored:ty, $dtype:ident) => {
+        element!($type as $stored, $dtype, [<$type>::MIN, <$type>::MAX], |stored| stored as $type, widened; Number Int);
     };
+}
+
+/// An element, with its dtype as a value.
+pub fn scalar<T: Element>(value: T) -> Scalar {
+    let mut bytes = [0; 8];
+    bytes[..size_of::<T::Stored>()].copy_from_slice(bytemuck::bytes_of(&value.to_stored()));
+    Scalar { dtype: T::DTYPE, bits: u64::from_le_bytes(bytes) }
 }
 
 fn as_they_are<T: Pod>(values: &[T]) -> Cow<'_, [u8]> {
@@ -222,17 +138,17 @@ fn widened<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
     bytes.into()
 }
 
-element!(f32, F32, "f32"; Float);
-element!(f16, F16, "f16"; Float);
-element!(i32, I32, "i32"; Int);
-element!(u32, U32, "u32"; Int);
-element!(i64, I64, "vec2<u32>"; Int);
-element!(u64, U64, "vec2<u32>"; Int);
-element!(i8 as i32, I8, "i32");
-element!(u8 as u32, U8, "u32");
-element!(i16 as i32, I16, "i32");
-element!(u16 as u32, U16, "u32");
-element!(bool as u32, Bool, "u32", [false, true], |stored| stored != 0, widened;);
+element!(f32, F32; Float);
+element!(f16, F16; Float);
+element!(i32, I32; Int);
+element!(u32, U32; Int);
+element!(i64, I64; Int);
+element!(u64, U64; Int);
+element!(i8 as i32, I8);
+element!(u8 as u32, U8);
+element!(i16 as i32, I16);
+element!(u16 as u32, U16);
+element!(bool as u32, Bool, [false, true], |stored| stored != 0, widened;);
 
 impl sealed::Sealed for Packed<u8> {}
 
@@ -245,5 +161,21 @@ impl Storable for Packed<u8> {
 
     fn decode(bytes: &[u8]) -> Vec<Self> {
         bytes.iter().copied().map(Packed).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scalar_has_its_element_s_value() {
+        for half in (0..=u16::MAX).map(f16::from_bits) {
+            let (found, wanted) = (scalar(half).float(), f64::from(half));
+            assert!(found.to_bits() == wanted.to_bits() || (found.is_nan() && wanted.is_nan()), "{half}");
+        }
+        let integers = [scalar(-3i8), scalar(i32::MIN), scalar(i64::MIN), scalar(u32::MAX), scalar(true)];
+        let wanted = [-3, i32::MIN.into(), i64::MIN.into(), u32::MAX.into(), 1];
+        assert_eq!(integers.map(Scalar::integer), wanted.map(Some));
     }
 }

@@ -36,8 +36,6 @@ compile_error!("opkiln needs the feature `wgpu31` or `wgpu30`, to match the appl
 
 mod backend;
 #[allow(missing_docs, reason = "public only for generated code")]
-mod builtins;
-#[allow(missing_docs, reason = "public only for generated code")]
 mod call;
 #[cfg(feature = "conformance")]
 pub mod conformance;
@@ -45,8 +43,6 @@ pub mod conformance;
 pub mod dynamic;
 mod element;
 mod error;
-#[allow(missing_docs, reason = "public only for generated code")]
-mod eval;
 mod gpu;
 #[allow(missing_docs, reason = "public only for generated code")]
 mod kernel;
@@ -57,11 +53,14 @@ mod tensor;
 pub use backend::wgpu30;
 #[cfg(feature = "wgpu31")]
 pub use backend::wgpu31;
-pub use element::{DType, Element, Float, Int, Number, Packed, Storable};
+pub use element::{Element, Float, Int, Number, Packed, Storable};
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Gpu, MemoryStats};
 #[doc(no_inline)]
 pub use half::f16;
+#[doc(inline)]
+pub use opkiln_core::DType;
+use opkiln_core::eval;
 pub use plan::{Plan, Step};
 pub use tensor::{MAX_RANK, Tensor};
 
@@ -77,13 +76,15 @@ pub mod ops {
 /// What generated code calls. It changes with the generator, and is no part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::builtins::*;
+    pub use opkiln_core::builtins::*;
+    pub use opkiln_core::eval::*;
+
     pub use crate::call::{Call, OpInfo, Outputs, Port, TypeRef, support::*};
     #[cfg(feature = "conformance")]
     pub use crate::conformance::{browser::browser_kernels, stand_in::stand_in};
     #[cfg(feature = "dynamic")]
     pub use crate::dynamic::{Op, lookup::required};
-    pub use crate::eval::*;
+    pub use crate::element::scalar;
     pub use crate::gpu::caps::{Caps, Vendor};
     pub use crate::kernel::{Access, Kernel};
     pub use crate::tensor::RawTensor;

@@ -1,121 +1,122 @@
-//! The signatures of the runtime's builtins, read from their Rust source so that the two can't drift.
+//! The core's builtins, in the generator's types and values.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock};
 
 use heck::ToLowerCamelCase;
-use quote::ToTokens;
+use opkiln_core::eval::Eval;
+use opkiln_core::table;
 
-use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::ir::Type;
+use crate::ir::{Type, Value};
 
-#[derive(Debug, PartialEq, Hash)]
+#[derive(Debug)]
 pub(crate) struct Builtin {
-    /// The modules under `builtins`, and then the function.
-    pub path: Vec<String>,
+    row: &'static table::Builtin,
     pub params: Vec<Type>,
     pub result: Type,
     pub fallible: bool,
 }
 
-#[derive(Debug, PartialEq, Hash)]
+/// The type of a record. Its value is a dict, by the members' names in expressions.
+#[derive(Debug)]
 pub(crate) struct Record {
-    pub name: String,
+    pub name: &'static str,
+    /// The modules under `builtins`, and then the struct.
+    pub path: &'static [&'static str],
     /// Each member's name in expressions, its name in Rust, and its type.
-    pub members: Vec<(String, String, Type)>,
+    pub members: Vec<(String, &'static str, Type)>,
 }
 
 /// The builtins by the name that expressions call them.
-pub(crate) type Builtins = BTreeMap<String, Arc<Builtin>>;
+pub(crate) static BUILTINS: LazyLock<BTreeMap<String, Arc<Builtin>>> = LazyLock::new(|| {
+    let builtin = |row: &'static table::Builtin| {
+        let table::Signature { params, result, fallible } = (row.signature)();
+        let builtin = Builtin { row, params: params.iter().map(type_of).collect(), result: type_of(&result), fallible };
+        (row.name.to_lower_camel_case(), builtin.into())
+    };
+    table::BUILTINS.iter().copied().flatten().map(builtin).collect()
+});
 
-#[derive(Default)]
-struct Items {
-    functions: Vec<(Vec<String>, syn::Signature)>,
-    structs: BTreeMap<String, syn::Fields>,
-}
-
-pub(crate) fn read(folder: &Path) -> Result<Builtins> {
-    let mut items = Items::default();
-    items.read_module(folder, &[])?;
-    let mut builtins = Builtins::new();
-    for (path, signature) in &items.functions {
-        let unusable = |why: String| Diagnostic::new(format!("the builtin `{}` {why}", path.join("::")));
-        let typed = |text: &str| {
-            items.type_named(text, 0).ok_or_else(|| {
-                unusable(format!("has the type `{text}`, which expressions lack")).hint("make a helper `pub(crate)`")
-            })
-        };
-        let params = signature.inputs.iter().map(|input| match input {
-            syn::FnArg::Typed(input) => typed(&spelling(&input.ty)),
-            syn::FnArg::Receiver(_) => typed("self"),
-        });
-        let result = spelling(&signature.output).replace("->", "");
-        let inner = result.strip_prefix("Eval<").and_then(|rest| rest.strip_suffix('>'));
-        let builtin = Builtin {
-            path: path.clone(),
-            params: params.collect::<Result<_>>()?,
-            result: typed(inner.unwrap_or(&result))?,
-            fallible: inner.is_some(),
-        };
-        if let Some(other) = builtins.insert(signature.ident.to_string().to_lower_camel_case(), builtin.into()) {
-            return Err(unusable(format!("has the name of `{}`", other.path.join("::"))));
-        }
-    }
-    Ok(builtins)
-}
-
-fn spelling(tokens: &impl ToTokens) -> String {
-    tokens.to_token_stream().to_string().replace(' ', "")
-}
-
-fn is_public(visibility: &syn::Visibility) -> bool {
-    matches!(visibility, syn::Visibility::Public(_))
-}
-
-impl Items {
-    fn read_module(&mut self, stem: &Path, path: &[String]) -> Result<()> {
-        let file = Some(stem.with_extension("rs")).filter(|file| file.exists()).unwrap_or(stem.join("mod.rs"));
-        let source = Source::read(&file)?;
-        // Parsing is slow in an unoptimised build script, and the unit tests at the end don't matter.
-        let text = source.text.split("\n#[cfg(test)]\nmod tests {").next().unwrap_or_default();
-        let file = syn::parse_file(text).map_err(|error| Diagnostic::new(format!("{}: {error}", source.name)))?;
-        let child = |name: &syn::Ident| [path, &[name.to_string()]].concat();
-        for item in file.items {
-            match item {
-                syn::Item::Mod(item) if is_public(&item.vis) => {
-                    self.read_module(&stem.join(item.ident.to_string()), &child(&item.ident))?;
-                }
-                syn::Item::Fn(item) if is_public(&item.vis) => self.functions.push((child(&item.sig.ident), item.sig)),
-                syn::Item::Struct(item) if is_public(&item.vis) => {
-                    let earlier = self.structs.insert(item.ident.to_string(), item.fields);
-                    if earlier.is_some() {
-                        return Err(Diagnostic::new(format!("two records are named `{}`", item.ident)));
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+impl Builtin {
+    /// The modules under `builtins`, and then the function.
+    pub fn path(&self) -> impl Iterator<Item = &'static str> {
+        self.row.module.split("::").map(str::trim).chain([self.row.name])
     }
 
-    fn type_named(&self, name: &str, depth: usize) -> Option<Type> {
-        Some(match name.trim_start_matches('&') {
-            "bool" => Type::Bool,
-            "i64" => Type::Int,
-            "f64" => Type::Float,
-            "Ints" | "[i64]" => Type::Ints,
-            "Floats" | "[f64]" => Type::Floats,
-            "Shapes" | "Shapes<'_>" => Type::Shapes,
-            "Scalar" => Type::Scalar,
-            name => {
-                let fields = self.structs.get(name).filter(|_| depth < 8)?.iter().filter(|field| is_public(&field.vis));
-                let members = fields.map(|field| {
-                    let rust = field.ident.as_ref()?.to_string();
-                    Some((rust.to_lower_camel_case(), rust, self.type_named(&spelling(&field.ty), depth + 1)?))
-                });
-                Type::Record(Arc::new(Record { name: name.to_owned(), members: members.collect::<Option<_>>()? }))
-            }
-        })
+    /// Runs the code that a call would run.
+    pub fn call(&self, args: &[Value]) -> Eval<Value> {
+        let args: Vec<_> = args.iter().zip(&self.params).map(|(arg, ty)| to_table(arg, ty)).collect();
+        self.row.call(&args).map(from_table)
+    }
+}
+
+impl PartialEq for Builtin {
+    fn eq(&self, other: &Self) -> bool {
+        self.row.name == other.row.name
+    }
+}
+
+impl Hash for Builtin {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.row.name.hash(state);
+    }
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl Hash for Record {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.path.hash(state);
+    }
+}
+
+fn type_of(ty: &table::Type) -> Type {
+    match ty {
+        table::Type::Bool => Type::Bool,
+        table::Type::Int => Type::Int,
+        table::Type::Float => Type::Float,
+        table::Type::Scalar => Type::Scalar,
+        table::Type::Ints => Type::Ints,
+        table::Type::Floats => Type::Floats,
+        table::Type::Shapes => Type::Shapes,
+        table::Type::Record(path, members) => {
+            let members = members.iter().map(|(rust, ty)| (rust.to_lower_camel_case(), *rust, type_of(ty))).collect();
+            Type::Record(Arc::new(Record { name: path[path.len() - 1], path, members }))
+        }
+    }
+}
+
+fn to_table(value: &Value, ty: &Type) -> table::Value {
+    match (value, ty) {
+        (Value::Bool(value), _) => table::Value::Bool(*value),
+        (Value::Int(value), _) => table::Value::Int(*value),
+        (Value::Float(value), _) => table::Value::Float(*value),
+        (Value::Scalar(value), _) => table::Value::Scalar(*value),
+        (Value::List(items), _) => table::Value::List(items.iter().map(|item| to_table(item, ty)).collect()),
+        (Value::Dict(pairs), Type::Record(record)) => {
+            let members = record.members.iter().zip(pairs);
+            table::Value::Record(members.map(|((_, rust, ty), (_, value))| (*rust, to_table(value, ty))).collect())
+        }
+        // No builtin takes these, and none takes this, so the call fails.
+        (Value::Str(_) | Value::Dict(_), _) => table::Value::Record(Vec::new()),
+    }
+}
+
+fn from_table(value: table::Value) -> Value {
+    match value {
+        table::Value::Bool(value) => Value::Bool(value),
+        table::Value::Int(value) => Value::Int(value),
+        table::Value::Float(value) => Value::Float(value),
+        table::Value::Scalar(value) => Value::Scalar(value),
+        table::Value::List(items) => Value::List(items.into_iter().map(from_table).collect()),
+        table::Value::Record(members) => {
+            let pair = |(rust, value): (&str, _)| (Value::text(&rust.to_lower_camel_case()), from_table(value));
+            Value::Dict(members.into_iter().map(pair).collect())
+        }
     }
 }

@@ -1,62 +1,79 @@
-//! What the generator knows of each dtype.
+//! The dtypes that manifests can name, from the core's table.
 
+use opkiln_core::{Class, DType as Row};
+
+/// A row of the table, with the columns that the generator prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DType {
+    pub row: Row,
     pub name: &'static str,
     /// The variant of the runtime's `DType`.
     pub variant: &'static str,
     pub rust: &'static str,
     pub wgsl: &'static str,
-    pub onnx_code: i64,
-    pub bits: i64,
 }
 
-const fn dtype(names: [&'static str; 4], onnx_code: i64, bits: i64) -> DType {
-    DType { name: names[0], variant: names[1], rust: names[2], wgsl: names[3], onnx_code, bits }
-}
+const FLOATS: usize = count_through(0);
+const NUMBERS: usize = count_through(1);
+const ELEMENTS: usize = count_through(2);
 
-pub(crate) const ALL: [DType; 11] = [
-    dtype(["float32", "F32", "f32", "f32"], 1, 32),
-    dtype(["float16", "F16", "f16", "f16"], 10, 16),
-    dtype(["int32", "I32", "i32", "i32"], 6, 32),
-    dtype(["uint32", "U32", "u32", "u32"], 12, 32),
-    dtype(["int8", "I8", "i8", "i32"], 3, 8),
-    dtype(["uint8", "U8", "u8", "u32"], 2, 8),
-    dtype(["int16", "I16", "i16", "i32"], 5, 16),
-    dtype(["uint16", "U16", "u16", "u32"], 4, 16),
-    dtype(["int64", "I64", "i64", "vec2<u32>"], 7, 64),
-    dtype(["uint64", "U64", "u64", "vec2<u32>"], 13, 64),
-    dtype(["bool", "Bool", "bool", "u32"], 9, 8),
-];
+/// The floats, then the integers, then bool.
+pub(crate) const ALL: [DType; ELEMENTS] = {
+    let mut all = [PACKED; ELEMENTS];
+    let (mut next, mut i) = ([0, FLOATS, NUMBERS], 0);
+    while i < Row::ALL.len() {
+        if let Some(group) = group(Row::ALL[i]) {
+            all[next[group]] = DType::of(Row::ALL[i]);
+            next[group] += 1;
+        }
+        i += 1;
+    }
+    all
+};
 
 /// The dtype of a port with `layout: "packed"`.
-pub(crate) const PACKED: DType = dtype(["uint8", "PackedU8", "Packed<u8>", "u32"], 2, 8);
+pub(crate) const PACKED: DType = DType { name: Row::U8.name(), ..DType::of(Row::PackedU8) };
 
 /// The named groups of dtypes, each with the runtime's trait for it.
 pub(crate) const GROUPS: [(&str, &str, &[DType]); 4] = [
     ("all", "Element", &ALL),
-    ("numbers", "Number", ALL.split_at(10).0),
-    ("floats", "Float", ALL.split_at(2).0),
-    ("ints", "Int", ALL.split_at(10).0.split_at(2).1),
+    ("numbers", "Number", ALL.split_at(NUMBERS).0),
+    ("floats", "Float", ALL.split_at(FLOATS).0),
+    ("ints", "Int", ALL.split_at(NUMBERS).0.split_at(FLOATS).1),
 ];
 
+/// Which part of [`ALL`] a row belongs in, if ops compute with it.
+const fn group(row: Row) -> Option<usize> {
+    match row.class() {
+        _ if row.is_packed() => None,
+        Class::Float => Some(0),
+        Class::Signed | Class::Unsigned => Some(1),
+        Class::Bool => Some(2),
+    }
+}
+
+/// The rows in the parts up to `last`.
+const fn count_through(last: usize) -> usize {
+    let (mut count, mut i) = (0, 0);
+    while i < Row::ALL.len() {
+        count += matches!(group(Row::ALL[i]), Some(group) if group <= last) as usize;
+        i += 1;
+    }
+    count
+}
+
 impl DType {
-    /// The dtype of a manifest's name, or the widest one of a WGSL type.
-    pub fn named(name: &str) -> Option<Self> {
-        ALL.into_iter().find(|dtype| dtype.name == name || dtype.wgsl == name)
+    pub const fn of(row: Row) -> Self {
+        Self { row, name: row.name(), variant: row.variant(), rust: row.rust(), wgsl: row.wgsl() }
     }
 
-    /// The bytes that an element takes in a buffer.
-    pub fn bytes(self) -> i64 {
-        if self.is_float() || self.bits == 64 { self.bits / 8 } else { 4 }
+    /// The dtype of a manifest's name, or the widest one of a WGSL type.
+    pub fn named(name: &str) -> Option<Self> {
+        ALL.iter().find(|dtype| dtype.name == name || dtype.wgsl == name).copied()
     }
 
     pub fn is_float(self) -> bool {
-        self.name.starts_with("float")
-    }
-
-    pub fn is_signed(self) -> bool {
-        self.is_float() || self.name.starts_with("int")
+        self.row.is_float()
     }
 }
 

@@ -3,9 +3,14 @@
 //! An *atom* is something with few values that only a call can settle: a dtype, an enum attribute, or a
 //! bool that depends on shapes. Folding either finds a value or names an atom that it needs. The caller
 //! then tries each value of that atom, so only the atoms that matter are ever enumerated.
+//!
+//! Arithmetic and builtins are the core's, which generated code calls too, so both give the same values and failures.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+
+use opkiln_core::eval::{self, Eval, Fault};
+use opkiln_core::fault;
 
 use crate::dtype::DType;
 use crate::ir::{Arith, DTypeFact, Expr, Given, Op, Type, Value};
@@ -36,6 +41,12 @@ impl Unknown {
 }
 
 pub(crate) type Folded<T = Value> = Result<T, Unknown>;
+
+impl From<Fault> for Unknown {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(fault.to_string())
+    }
+}
 
 /// The values of some atoms, and what follows from them.
 #[derive(Clone, Default)]
@@ -97,7 +108,10 @@ impl Facts {
                     Err(if late { Unknown::Late } else { open })
                 }
             },
-            Op::Call(_) | Op::Member(_) => Err(Unknown::Late),
+            // Most calls are of a shape, and then their other arguments needn't be looked at.
+            Op::Call(_) if expr.args.iter().any(|arg| matches!(self.fold(arg), Err(Unknown::Late))) => {
+                Err(Unknown::Late)
+            }
             op => {
                 let args: Vec<Folded> = expr.args.iter().map(|arg| self.fold(arg)).collect();
                 if let Some(unknown) =
@@ -106,9 +120,7 @@ impl Facts {
                     return Err(unknown.clone());
                 }
                 let args: Vec<Value> = args.into_iter().flatten().collect();
-                apply(op, &expr.ty, &args).ok_or_else(|| {
-                    Unknown::Failed(format!("{op:?} has no value for {}", Value::List(args)).to_lowercase())
-                })
+                apply(op, &expr.ty, &args)
             }
         }
     }
@@ -151,26 +163,27 @@ fn size(value: &Value) -> usize {
 }
 
 pub(crate) fn dtype_fact(fact: DTypeFact, name: &str) -> Option<Value> {
-    let dtype = DType::named(name)?;
+    let dtype = DType::named(name)?.row;
     Some(match fact {
-        DTypeFact::Bytes => Value::Int(dtype.bytes()),
-        DTypeFact::Bits => Value::Int(dtype.bits),
-        DTypeFact::Wgsl => Value::text(dtype.wgsl),
+        DTypeFact::Bytes => Value::Int(dtype.stored_bytes() as i64),
+        DTypeFact::Bits => Value::Int(dtype.bits().into()),
+        DTypeFact::Wgsl => Value::text(dtype.wgsl()),
+        DTypeFact::Slot => Value::text(dtype.slot().name()),
         DTypeFact::IsFloat => Value::Bool(dtype.is_float()),
         DTypeFact::IsSigned => Value::Bool(dtype.is_signed()),
-        DTypeFact::OnnxCode => Value::Int(dtype.onnx_code),
+        DTypeFact::OnnxCode => Value::Int(dtype.onnx_code()),
     })
 }
 
-fn apply(op: &Op, ty: &Type, args: &[Value]) -> Option<Value> {
+fn apply(op: &Op, ty: &Type, args: &[Value]) -> Folded {
     use Value::{Bool, Dict, Float, Int, List, Str};
-    Some(match (op, args) {
+    let undefined = || Unknown::Failed(format!("{op:?} has no value for {}", List(args.to_vec())).to_lowercase());
+    Ok(match (op, args) {
         (Op::Not, [Bool(value)]) => Bool(!value),
         (Op::Compare(operator), [a, b]) => Bool(compare(operator, a, b)),
         (Op::Arith(arith), [Int(a), ..]) => Int(int_arith(*arith, *a, if let [_, Int(b)] = args { *b } else { 0 })?),
         (Op::Arith(arith), [Float(a), ..]) => {
-            let value = float_arith(*arith, *a, if let [_, Float(b)] = args { *b } else { 0.0 })?;
-            Float(Some(value).filter(|value| value.is_finite())?)
+            Float(float_arith(*arith, *a, if let [_, Float(b)] = args { *b } else { 0.0 })?)
         }
         (Op::Convert, [value]) => convert(value, ty)?,
         (Op::Join, [List(a), List(b)]) if *ty != Type::Str => List([&a[..], b].concat()),
@@ -178,19 +191,15 @@ fn apply(op: &Op, ty: &Type, args: &[Value]) -> Option<Value> {
         (Op::List, items) => List(items.to_vec()),
         (Op::Dict, items) => Dict(items.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect()),
         (Op::Len, [List(items)]) => Int(items.len() as i64),
-        (Op::Index, [List(items), Int(index)]) => {
-            items.get(usize::try_from(if *index < 0 { index + items.len() as i64 } else { *index }).ok()?)?.clone()
-        }
-        (Op::Slice, [List(items), Int(from), Int(to)]) => {
-            let len = items.len() as i64;
-            let clamp = |at: i64| (if at < 0 { at + len } else { at }).clamp(0, len) as usize;
-            List(items.get(clamp(*from)..clamp(*to)).unwrap_or_default().to_vec())
-        }
+        (Op::Index, [List(items), Int(index)]) => eval::at(&Vec::from_iter(items), *index)?.clone(),
+        (Op::Slice, [List(items), Int(from), Int(to)]) => List(eval::part(items, *from, *to).to_vec()),
         (Op::Contains, [List(items), item]) => Bool(items.contains(item)),
         (Op::Contains, [Dict(pairs), item]) => Bool(pairs.iter().any(|(key, _)| key == item)),
         (Op::Contains, [Str(text), Str(part)]) => Bool(text.contains(&**part)),
-        (Op::Fact(fact), [Str(name)]) => dtype_fact(*fact, name)?,
-        _ => return None,
+        (Op::Fact(fact), [Str(name)]) => dtype_fact(*fact, name).ok_or_else(undefined)?,
+        (Op::Call(builtin), args) => builtin.call(args)?,
+        (Op::Member(position), [Dict(members)]) => members.get(*position).ok_or_else(undefined)?.1.clone(),
+        _ => return Err(undefined()),
     })
 }
 
@@ -208,47 +217,43 @@ fn compare(operator: &str, a: &Value, b: &Value) -> bool {
     }
 }
 
-fn convert(value: &Value, ty: &Type) -> Option<Value> {
-    Some(match (value, ty) {
+fn convert(value: &Value, ty: &Type) -> Eval<Value> {
+    Ok(match (value, ty) {
         (Value::Bool(value), Type::Int) => Value::Int((*value).into()),
-        (Value::Int(value), Type::Float) => Value::Float(*value as f64),
-        (Value::Float(value), Type::Int) if value.fract() == 0.0 && value.abs() < 2f64.powi(63) => {
-            Value::Int(*value as i64)
-        }
+        (Value::Int(value), Type::Float) => Value::Float(eval::float(*value)),
+        (Value::Float(value), Type::Int) => Value::Int(eval::whole(*value)?),
         (Value::List(items), Type::Floats | Type::Ints) => {
             let element = if *ty == Type::Floats { Type::Float } else { Type::Int };
-            Value::List(items.iter().map(|item| convert(item, &element)).collect::<Option<_>>()?)
+            Value::List(items.iter().map(|item| convert(item, &element)).collect::<Eval<_>>()?)
         }
-        _ => return None,
+        _ => return Err(fault!("a value has another type than its expression")),
     })
 }
 
-fn int_arith(arith: Arith, a: i64, b: i64) -> Option<i64> {
-    let floor = || Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0)));
-    let log2_ceil = (a.max(1) as u64).next_power_of_two().trailing_zeros();
+fn int_arith(arith: Arith, a: i64, b: i64) -> Eval<i64> {
     match arith {
-        Arith::Add => a.checked_add(b),
-        Arith::Sub => a.checked_sub(b),
-        Arith::Mul => a.checked_mul(b),
-        Arith::FloorDiv => floor(),
-        Arith::CeilDiv => Some(floor()? + i64::from(a % b != 0)),
-        Arith::Rem => Some(a.wrapping_sub(floor()?.wrapping_mul(b))),
-        Arith::Min => Some(a.min(b)),
-        Arith::Max => Some(a.max(b)),
-        Arith::Pow => a.checked_pow(b.try_into().ok()?),
-        Arith::Abs => a.checked_abs(),
-        Arith::Pow2Ceil => 2i64.checked_pow(log2_ceil),
-        Arith::Log2Ceil => Some(log2_ceil.into()),
-        Arith::Div | Arith::Sqrt | Arith::Floor | Arith::Ceil => None,
+        Arith::Add => eval::add(a, b),
+        Arith::Sub => eval::sub(a, b),
+        Arith::Mul => eval::mul(a, b),
+        Arith::FloorDiv => eval::floor_div(a, b),
+        Arith::CeilDiv => eval::ceil_div(a, b),
+        Arith::Rem => eval::rem(a, b),
+        Arith::Min => Ok(a.min(b)),
+        Arith::Max => Ok(a.max(b)),
+        Arith::Pow => eval::pow(a, b),
+        Arith::Abs => eval::abs(a),
+        Arith::Pow2Ceil => eval::pow2_ceil(a),
+        Arith::Log2Ceil => Ok(eval::log2_ceil(a)),
+        Arith::Div | Arith::Sqrt | Arith::Floor | Arith::Ceil => Err(fault!("this arithmetic is for floats")),
     }
 }
 
-fn float_arith(arith: Arith, a: f64, b: f64) -> Option<f64> {
-    Some(match arith {
+fn float_arith(arith: Arith, a: f64, b: f64) -> Eval<f64> {
+    Ok(match arith {
         Arith::Add => a + b,
         Arith::Sub => a - b,
         Arith::Mul => a * b,
-        Arith::Div => a / b,
+        Arith::Div => eval::div(a, b)?,
         Arith::Min => a.min(b),
         Arith::Max => a.max(b),
         Arith::Pow => a.powf(b),
@@ -256,7 +261,9 @@ fn float_arith(arith: Arith, a: f64, b: f64) -> Option<f64> {
         Arith::Sqrt => a.sqrt(),
         Arith::Floor => a.floor(),
         Arith::Ceil => a.ceil(),
-        Arith::FloorDiv | Arith::CeilDiv | Arith::Rem | Arith::Pow2Ceil | Arith::Log2Ceil => return None,
+        Arith::FloorDiv | Arith::CeilDiv | Arith::Rem | Arith::Pow2Ceil | Arith::Log2Ceil => {
+            return Err(fault!("this arithmetic is for ints"));
+        }
     })
 }
 

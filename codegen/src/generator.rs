@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 use std::{env, thread};
 
-use crate::builtins::{self, Builtins};
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::kernel::{Kiln, Validated};
 use crate::output::{Built, Generated};
@@ -51,7 +50,7 @@ impl Generator {
         self
     }
 
-    /// Names the folder of the `opkiln` crate, which has the builtins and the shared templates.
+    /// Names the folder of the `opkiln` crate, which has the shared templates.
     ///
     /// The build script of a crate that depends on `opkiln` finds it without this.
     pub fn runtime(mut self, folder: impl Into<PathBuf>) -> Self {
@@ -82,12 +81,7 @@ impl Generator {
             return Err(error.hint("depend on the same version of both").into());
         }
         let runtime = self.runtime_folder()?;
-        let inputs = self
-            .ops
-            .iter()
-            .chain(&self.templates)
-            .cloned()
-            .chain([runtime.join("templates"), runtime.join("src/builtins")]);
+        let inputs = self.ops.iter().chain(&self.templates).cloned().chain([runtime.join("templates")]);
         inputs.for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
         println!("cargo::rerun-if-env-changed=OPKILN_SWEEP");
         let generated = self.generate()?;
@@ -100,9 +94,8 @@ impl Generator {
     #[doc(hidden)]
     pub fn generate(&self) -> std::result::Result<Generated, Error> {
         let runtime = self.runtime_folder()?;
-        let builtins = builtins::read(&runtime.join("src/builtins"))?;
         let (jobs, validated) = (self.jobs()?, Validated::default());
-        let results = in_parallel(&jobs, |job| self.build_op(job, &runtime, &builtins, &validated))?;
+        let results = in_parallel(&jobs, |job| self.build_op(job, &runtime, &validated))?;
         let mut errors = Vec::new();
         let built: Vec<_> =
             results.into_iter().filter_map(|result| result.map_err(|batch| errors.extend(batch)).ok()).collect();
@@ -117,7 +110,6 @@ impl Generator {
         &self,
         job: &Job,
         runtime: &Path,
-        builtins: &Builtins,
         validated: &Validated,
     ) -> std::result::Result<Built, Vec<Diagnostic>> {
         let start = Instant::now();
@@ -129,7 +121,7 @@ impl Generator {
             tunables.apply(&mut manifest)?;
             candidate = Some((*number, tunables.describe()));
         }
-        let op = check::operator(&manifest, &search, builtins)?;
+        let op = check::operator(&manifest, &search)?;
         let specialised =
             specialise::specialise(op, &mut Kiln::new(&search, validated), self.is_opkiln && candidate.is_none())?;
         let set = job.folder.parent().map(name_of).unwrap_or_default();

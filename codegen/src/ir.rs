@@ -6,6 +6,8 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use opkiln_core::eval::Scalar;
+
 use crate::builtins::{Builtin, Record};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,8 +15,10 @@ pub(crate) enum Value {
     Bool(bool),
     Int(i64),
     Float(f64),
+    Scalar(Scalar),
     Str(Arc<str>),
     List(Vec<Value>),
+    /// A dict, or the members of a record.
     Dict(Vec<(Value, Value)>),
 }
 
@@ -31,6 +35,10 @@ impl fmt::Display for Value {
             Self::Bool(value) => write!(f, "{value}"),
             Self::Int(value) => write!(f, "{value}"),
             Self::Float(value) => write!(f, "{value:?}"),
+            Self::Scalar(value) => match value.integer() {
+                Some(integer) => write!(f, "{integer}"),
+                None => write!(f, "{:?}", value.float()),
+            },
             Self::Str(value) => f.write_str(value),
             Self::List(items) => write!(f, "[{}]", joined(items.iter().map(Self::to_string).collect())),
             Self::Dict(pairs) => write!(f, "{{{}}}", joined(pairs.iter().map(|(k, v)| format!("{k}: {v}")).collect())),
@@ -45,6 +53,7 @@ impl Hash for Value {
             Self::Bool(value) => value.hash(state),
             Self::Int(value) => value.hash(state),
             Self::Float(value) => value.to_bits().hash(state),
+            Self::Scalar(value) => value.hash(state),
             Self::Str(value) => value.hash(state),
             Self::List(items) => items.hash(state),
             Self::Dict(pairs) => pairs.hash(state),
@@ -139,16 +148,18 @@ pub(crate) enum DTypeFact {
     Bytes,
     Bits,
     Wgsl,
+    Slot,
     IsFloat,
     IsSigned,
     OnnxCode,
 }
 
 /// The dtype functions that both expressions and templates can call.
-pub(crate) const DTYPE_FACTS: [(&str, DTypeFact, Type); 6] = [
+pub(crate) const DTYPE_FACTS: [(&str, DTypeFact, Type); 7] = [
     ("dtypeBytes", DTypeFact::Bytes, Type::Int),
     ("dtypeBits", DTypeFact::Bits, Type::Int),
     ("wgslType", DTypeFact::Wgsl, Type::Str),
+    ("slotDtype", DTypeFact::Slot, Type::Str),
     ("isFloat", DTypeFact::IsFloat, Type::Bool),
     ("isSigned", DTypeFact::IsSigned, Type::Bool),
     ("onnxDtypeCode", DTypeFact::OnnxCode, Type::Int),
@@ -185,7 +196,8 @@ pub(crate) enum Op {
     Contains,
     Fact(DTypeFact),
     Call(Arc<Builtin>),
-    Member(String),
+    /// Of a record, by position.
+    Member(usize),
 }
 
 #[derive(Debug)]
@@ -236,6 +248,7 @@ impl Expr {
             Value::Bool(_) => Type::Bool,
             Value::Int(_) => Type::Int,
             Value::Float(_) => Type::Float,
+            Value::Scalar(_) => Type::Scalar,
             Value::Str(_) => Type::Str,
             Value::List(_) | Value::Dict(_) => Type::Literal,
         };

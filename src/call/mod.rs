@@ -90,7 +90,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn shapes(&self, input: usize) -> Shapes<'a> {
-        Shapes::Inputs(self.inputs[input])
+        Shapes::Inputs(&self.inputs[input])
     }
 
     pub fn try_variant(&mut self, id: &'static str) {

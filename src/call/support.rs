@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::error::error;
-use crate::eval::{Eval, Floats, Ints, MAX_LIST, Scalar, whole};
+use crate::eval::{Eval, Floats, MAX_LIST, Scalar};
 use crate::tensor::RawTensor;
 use crate::{DType, Error, ErrorKind, MAX_RANK, Result, Storable, Tensor};
 
@@ -60,21 +60,8 @@ pub(super) fn extents(name: &str, shape: &[i64]) -> Result<SmallVec<[usize; MAX_
     shape.iter().map(extent).collect()
 }
 
-#[inline]
-pub fn float(value: i64) -> f64 {
-    value as f64
-}
-
 pub fn widen(values: &[f32]) -> Eval<Floats> {
     Floats::collect(values.iter().map(|value| f64::from(*value)))
-}
-
-pub fn floats(values: &[i64]) -> Eval<Floats> {
-    Floats::collect(values.iter().map(|value| *value as f64))
-}
-
-pub fn wholes(values: &[f64]) -> Eval<Ints> {
-    Ints::try_collect(values.iter().map(|value| whole(*value)))
 }
 
 /// A string in a message.

@@ -20,7 +20,7 @@ pub(crate) enum Kind {
 impl Value {
     /// One element with its dtype, as Range's bounds and ConstantOfShape's `value` are.
     pub fn element<T: Element>(value: T) -> Self {
-        Self(Kind::Element(Scalar::new(value)))
+        Self(Kind::Element(crate::element::scalar(value)))
     }
 }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::{MAX_RANK, Tensor, transfer};
 use crate::backend::Slice;
 use crate::error::error;
-use crate::eval::{Ints, MAX_LIST};
+use crate::eval::{Ints, MAX_LIST, Shaped};
 use crate::gpu::work::Bound;
 use crate::gpu::{Block, Lease};
 use crate::{DType, Gpu, Result, Storable, plan};
@@ -235,6 +235,12 @@ impl RawTensor {
 
     pub(crate) fn gpu(&self) -> &Gpu {
         &self.lease.gpu
+    }
+}
+
+impl Shaped for RawTensor {
+    fn dims(&self) -> Ints {
+        self.dims()
     }
 }
 

@@ -1,11 +1,12 @@
-//! Calls: of the functions that can be folded, and of the runtime's builtins.
+//! Calls: of the language's own functions, and of the core's builtins.
 
 use super::types::{arithmetic, choice, coerce, contains, mismatch, numbers, rounded};
-use crate::builtins::Builtins;
+use crate::builtins::BUILTINS;
 use crate::diagnostic::{Result, Span};
+use crate::dtype;
 use crate::ir::{Arith, DTYPE_FACTS, Expr, Given, Op, Type};
 
-/// Each foldable function, and how it is called.
+/// Each function of the language, and how it is called.
 const USAGE: [&str; 15] = [
     "min(a, b, ...)",
     "max(a, b, ...)",
@@ -24,7 +25,7 @@ const USAGE: [&str; 15] = [
     "f16Ok(dtype)",
 ];
 
-pub(super) fn call(name: &str, args: &[(Expr, Span)], builtins: &Builtins, span: &Span) -> Result<Expr> {
+pub(super) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Expr> {
     let typed = |i: usize, ty: &Type| coerce(args[i].0.clone(), ty, &args[i].1);
     let number = || Ok(numbers(args)?.remove(0));
     let miscount = |usage: String| span.error(format!("`{name}` doesn't take {} arguments", args.len())).hint(usage);
@@ -65,9 +66,9 @@ pub(super) fn call(name: &str, args: &[(Expr, Span)], builtins: &Builtins, span:
             if let Some(usage) = USAGE.into_iter().find(|usage| function(usage) == name) {
                 return Err(miscount(format!("write `{usage}`")));
             }
-            let Some(builtin) = builtins.get(name) else {
+            let Some(builtin) = BUILTINS.get(name) else {
                 let known = USAGE.map(function).into_iter().chain(DTYPE_FACTS.map(|fact| fact.0));
-                let known = known.map(str::to_owned).chain(builtins.keys().cloned());
+                let known = known.map(str::to_owned).chain(BUILTINS.keys().cloned());
                 return Err(span.error(format!("unknown function `{name}`")).suggest(name, known));
             };
             if builtin.params.len() != args.len() {
@@ -78,6 +79,16 @@ pub(super) fn call(name: &str, args: &[(Expr, Span)], builtins: &Builtins, span:
             Ok(Expr::new(Op::Call(builtin.clone()), builtin.result.clone(), args.collect::<Result<_>>()?))
         }
     }
+}
+
+/// `slotDtype` as a dict, of the dtypes that it changes.
+pub(super) fn slot_types() -> Expr {
+    let narrow = dtype::ALL.iter().filter(|dtype| dtype.row.slot() != dtype.row);
+    Expr::new(
+        Op::Dict,
+        Type::Literal,
+        narrow.flat_map(|dtype| [dtype.name, dtype.row.slot().name()].map(Expr::text)).collect(),
+    )
 }
 
 fn pick(pairs: &Expr, default: &Expr, span: &Span) -> Result<Expr> {

@@ -134,7 +134,7 @@ impl Lowering<'_> {
             Form::Member(name) => member(&arg(0)?, name, span),
             Form::Filter(name) => match (name.as_str(), ast.args.len()) {
                 ("default", 2) => types::or_default(self.lower_leniently(&ast.args[0], place)?, arg(1)?, span),
-                ("length", 1) => functions::call("len", &[spanned(0)?], self.scope.builtins, span),
+                ("length", 1) => functions::call("len", &[spanned(0)?], span),
                 _ => Err(span
                     .error(format!("unknown filter `{name}`"))
                     .hint("the filters are `default(x)` and `length`")),
@@ -147,7 +147,7 @@ impl Lowering<'_> {
                     return Err(span.error("only functions can be called").hint("write `f(x)`, not `x.f()`"));
                 };
                 let args = (1..ast.args.len()).map(spanned).collect::<Result<Vec<_>>>()?;
-                functions::call(name, &args, self.scope.builtins, &place.span(&ast.args[0].range))
+                functions::call(name, &args, &place.span(&ast.args[0].range))
             }
         }
     }
@@ -173,8 +173,8 @@ impl Lowering<'_> {
 
 fn member(whole: &Expr, name: &str, span: &Span) -> Result<Expr> {
     match &whole.ty {
-        Type::Record(record) => match record.members.iter().find(|(own, ..)| own == name) {
-            Some((_, rust, ty)) => Ok(whole.apply(Op::Member(rust.clone()), ty.clone())),
+        Type::Record(record) => match record.members.iter().position(|(own, ..)| own == name) {
+            Some(position) => Ok(whole.apply(Op::Member(position), record.members[position].2.clone())),
             None => {
                 let error = span.error(format!("{} has no member `{name}`", whole.ty));
                 Err(error.suggest(name, record.members.iter().map(|member| &member.0)))

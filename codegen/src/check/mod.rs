@@ -12,7 +12,6 @@ mod variant;
 
 pub(crate) use lower::NAMESPACES;
 
-use crate::builtins::Builtins;
 use crate::diagnostic::{Diagnostic, Result, Span, gather};
 use crate::ir::{DTypeFact, Expr, Given, Level, Op, Type};
 use crate::model::{AttributeKind, Check, Operator, OutputShape, Part, Port, Signature};
@@ -32,18 +31,14 @@ struct Context<'a> {
     search: &'a SearchPath,
 }
 
-pub(crate) fn operator(
-    op: &Json,
-    search: &SearchPath,
-    builtins: &Builtins,
-) -> std::result::Result<Operator, Vec<Diagnostic>> {
+pub(crate) fn operator(op: &Json, search: &SearchPath) -> std::result::Result<Operator, Vec<Diagnostic>> {
     if let Some(version) = op.get("formatVersion").filter(|version| version.int().ok() != Some(1)) {
         return Err(version.error("this generator reads `formatVersion` 1").hint("update opkiln").into());
     }
     op.only_keys(KEYS)?;
     let signature = signature::check(op)?;
     let context = Context { op, signature: &signature, search };
-    let mut scope = Scope::root(builtins);
+    let mut scope = Scope::root();
     define_globals(&mut scope, context)?;
     scope.derive(op)?;
 
@@ -89,6 +84,7 @@ fn identifier(name: &str, span: &Span) -> Result<String> {
 
 fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Context<'a>) -> Result<()> {
     device::define(scope);
+    scope.define("slotTypes".into(), functions::slot_types());
     for var in &signature.type_vars {
         scope.define(format!("logicalDtypes.{}", var.name), var.atom.clone());
         scope.define(format!("dtypes.{}", var.name), var.atom.apply(Op::Fact(DTypeFact::Wgsl), Type::Str));

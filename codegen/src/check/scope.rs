@@ -7,7 +7,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::lower::Lowering;
-use crate::builtins::Builtins;
 use crate::diagnostic::{Diagnostic, Result, Span, gather};
 use crate::ir::{Expr, Level, Op, Type};
 use crate::read::json::{Json, Key};
@@ -26,7 +25,6 @@ enum Definition<'a> {
 pub(super) struct Scope<'a> {
     parent: Option<&'a Scope<'a>>,
     level: Level,
-    pub builtins: &'a Builtins,
     /// By dotted path, such as `shapes.x`.
     definitions: BTreeMap<String, Definition<'a>>,
     checked: RefCell<BTreeMap<String, Result<Expr>>>,
@@ -35,13 +33,13 @@ pub(super) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn root(builtins: &'a Builtins) -> Self {
+    pub fn root() -> Self {
         let (definitions, checked, chain) = Default::default();
-        Self { parent: None, level: Level::Op, builtins, definitions, checked, chain }
+        Self { parent: None, level: Level::Op, definitions, checked, chain }
     }
 
     pub fn child(&'a self, level: Level) -> Self {
-        Self { parent: Some(self), level, ..Self::root(self.builtins) }
+        Self { parent: Some(self), level, ..Self::root() }
     }
 
     /// Defines `path`, unless it is taken.

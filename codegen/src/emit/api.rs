@@ -206,7 +206,7 @@ fn erased_tensors(port: &Port) -> TokenStream {
 fn erased_argument(port: &Port) -> TokenStream {
     let name = super::argument(port);
     match port.host {
-        Some(Type::Scalar) => quote!(rt::Scalar::new(#name)),
+        Some(Type::Scalar) => quote!(rt::scalar(#name)),
         Some(_) => quote!(#name),
         None => erased_tensors(port),
     }

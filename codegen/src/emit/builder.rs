@@ -29,7 +29,7 @@ pub(super) fn host_value(ty: &Type, name: &Ident) -> [TokenStream; 3] {
         Type::Float => [quote!(f32), quote!(f32), quote!(#name)],
         Type::Ints => [quote!(&[i64]), quote!(rt::Stored<i64>), quote!(#name.into())],
         Type::Floats => [quote!(&[f32]), quote!(rt::Stored<f32>), quote!(#name.into())],
-        Type::Scalar => [quote!(impl rt::Element), quote!(rt::Scalar), quote!(rt::Scalar::new(#name))],
+        Type::Scalar => [quote!(impl rt::Element), quote!(rt::Scalar), quote!(rt::scalar(#name))],
         _ => [quote!(i64), quote!(i64), quote!(#name)],
     }
 }

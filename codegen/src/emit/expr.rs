@@ -206,12 +206,14 @@ impl<'a> Emitter<'a> {
                 atom(quote!(<[_]>::contains(#list, &#item)))
             }
             Op::Call(builtin) => {
-                let path = builtin.path.iter().map(|segment| format_ident!("{segment}"));
+                let path = builtin.path().map(|segment| format_ident!("{segment}"));
                 let args = self.arguments(args)?;
                 let call = quote!(rt::#(#path)::*(#(#args),*));
                 if builtin.fallible { self.checked(call) } else { atom(call) }
             }
-            Op::Member(name) => {
+            Op::Member(position) => {
+                let Type::Record(own) = &args[0].ty else { return Err(self.not_enumerable()) };
+                let name = format_ident!("{}", own.members[*position].1);
                 let record = match &args[0].op {
                     Op::Named(own, level) => match self.local(own, *level, &args[0].args[0])? {
                         Local { name, fallible: true, .. } => self.checked(quote!(rt::borrowed(&#name))).tokens,
@@ -219,7 +221,6 @@ impl<'a> Emitter<'a> {
                     },
                     _ => self.value(&args[0])?.operand(),
                 };
-                let name = format_ident!("{name}");
                 atom(quote!(#record.#name))
             }
             Op::Const(_) | Op::Dict | Op::Fact(_) => return Err(self.not_enumerable()),
@@ -237,6 +238,11 @@ impl<'a> Emitter<'a> {
                 };
                 Code { tokens: quote!(#literal), compound: *value < 0 }
             }
+            Value::Float(value) if !value.is_finite() => atom(match *value {
+                f64::INFINITY => quote!(f64::INFINITY),
+                f64::NEG_INFINITY => quote!(f64::NEG_INFINITY),
+                _ => quote!(f64::NAN),
+            }),
             Value::Float(value) => {
                 Code { tokens: Literal::f64_unsuffixed(*value).into_token_stream(), compound: value.is_sign_negative() }
             }
@@ -248,6 +254,18 @@ impl<'a> Emitter<'a> {
             Value::List(items) if *ty == Type::Shapes => {
                 let items: Vec<_> = items.iter().map(|item| self.literal(item, &Type::Ints)).collect();
                 atom(quote!(rt::Shapes::Lists(&[#(&#items),*])))
+            }
+            Value::Scalar(scalar) => {
+                let (dtype, bits) = (names::dtype(DType::of(scalar.dtype)), scalar.bits);
+                compound(quote!(rt::Scalar { dtype: #dtype, bits: #bits }))
+            }
+            Value::Dict(pairs) if let Type::Record(record) = ty => {
+                let path = record.path.iter().map(|segment| format_ident!("{segment}"));
+                let members = record.members.iter().zip(pairs).map(|((_, name, ty), (_, value))| {
+                    let (name, value) = (format_ident!("{name}"), self.literal(value, ty));
+                    quote!(#name: #value)
+                });
+                compound(quote!(rt::#(#path)::* { #(#members),* }))
             }
             text => atom(text.to_string().into_token_stream()),
         }
@@ -406,11 +424,12 @@ impl<'a> Emitter<'a> {
             (Type::Int, _) | (_, Arith::Div) => self.checked(quote!(rt::#function(#(#args),*))),
             (_, Arith::Pow) => atom(quote!(f64::powf(#(#args),*))),
             (_, Arith::Add | Arith::Sub | Arith::Mul) => {
-                let args = args.into_iter().map(Code::operand);
+                let mut operands = args.into_iter().map(Code::operand);
+                let (a, b) = (operands.next(), operands.next());
                 compound(match arith {
-                    Arith::Add => quote!(#(#args)+*),
-                    Arith::Sub => quote!(#(#args)-*),
-                    _ => quote!(#(#args)* *),
+                    Arith::Add => quote!(#a + #b),
+                    Arith::Sub => quote!(#a - #b),
+                    _ => quote!(#a * #b),
                 })
             }
             _ => atom(quote!(f64::#function(#(#args),*))),

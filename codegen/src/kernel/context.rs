@@ -114,6 +114,7 @@ pub(super) fn jinja(value: &Value) -> Jinja {
         Value::Bool(value) => (*value).into(),
         Value::Int(value) => (*value).into(),
         Value::Float(value) => (*value).into(),
+        Value::Scalar(value) => value.integer().map_or_else(|| value.float().into(), Jinja::from),
         Value::Str(value) => (&**value).into(),
         Value::List(items) => items.iter().map(jinja).collect::<Vec<_>>().into(),
         Value::Dict(pairs) => Jinja::from_pairs(pairs.iter().map(|(key, value)| (jinja(key), jinja(value)))),

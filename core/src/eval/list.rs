@@ -3,9 +3,8 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::Eval;
+use super::{Eval, whole};
 use crate::fault;
-use crate::tensor::RawTensor;
 
 /// The longest computed list: two pads for each axis of the highest rank.
 pub const MAX_LIST: usize = 16;
@@ -80,6 +79,16 @@ pub fn part<T>(list: &[T], from: i64, to: i64) -> &[T] {
     list.get(clamp(from)..clamp(to)).unwrap_or_default()
 }
 
+/// Each int as the nearest float.
+pub fn floats(values: &[i64]) -> Eval<Floats> {
+    Floats::collect(values.iter().map(|value| super::float(*value)))
+}
+
+/// Each float as an int, if all are whole.
+pub fn wholes(values: &[f64]) -> Eval<Ints> {
+    Ints::try_collect(values.iter().map(|value| whole(*value)))
+}
+
 impl<T> Deref for List<'_, T> {
     type Target = [T];
 
@@ -103,18 +112,50 @@ impl<T: fmt::Debug> fmt::Debug for List<'_, T> {
     }
 }
 
+/// Something with a shape, such as the runtime's tensor.
+pub trait Shaped {
+    fn dims(&self) -> Ints;
+}
+
+/// Shapes, wherever they lie.
+pub trait ShapeList {
+    fn count(&self) -> usize;
+    fn shape(&self, index: i64) -> Eval<Ints>;
+}
+
+impl<T: Shaped> ShapeList for &[&T] {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn shape(&self, index: i64) -> Eval<Ints> {
+        Ok(super::at(self, index)?.dims())
+    }
+}
+
+impl ShapeList for Vec<Ints> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn shape(&self, index: i64) -> Eval<Ints> {
+        super::at(self, index)
+    }
+}
+
 /// The shapes of a variadic port.
 #[derive(Clone, Copy)]
 pub enum Shapes<'a> {
-    Inputs(&'a [&'a RawTensor]),
-    /// Bare shapes, for testing a builtin.
+    Inputs(&'a dyn ShapeList),
+    /// Shapes that an expression lists.
     Lists(&'a [&'a [i64]]),
 }
 
 impl Shapes<'_> {
+    #[inline]
     pub fn len(self) -> usize {
         match self {
-            Self::Inputs(tensors) => tensors.len(),
+            Self::Inputs(tensors) => tensors.count(),
             Self::Lists(lists) => lists.len(),
         }
     }
@@ -126,7 +167,7 @@ impl Shapes<'_> {
     /// `shapes[index]`
     pub fn at(self, index: i64) -> Eval<Ints> {
         match self {
-            Self::Inputs(tensors) => Ok(super::at(tensors, index)?.dims()),
+            Self::Inputs(tensors) => tensors.shape(index),
             Self::Lists(lists) => Ints::of(super::at(lists, index)?),
         }
     }

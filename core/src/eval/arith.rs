@@ -55,6 +55,12 @@ pub fn pow2_ceil(a: i64) -> Eval<i64> {
     pow(2, log2_ceil(a))
 }
 
+/// The nearest float.
+#[inline]
+pub fn float(a: i64) -> f64 {
+    a as f64
+}
+
 /// `a` as an integer, if it is one.
 pub fn whole(a: f64) -> Eval<i64> {
     if a.fract() == 0.0 && a.abs() < 2f64.powi(63) {

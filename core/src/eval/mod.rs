@@ -1,14 +1,14 @@
-//! The values and the checked arithmetic that manifest expressions are compiled to.
+//! The values and the checked arithmetic that manifest expressions are folded with and compiled to.
 
 mod arith;
 mod list;
+mod scalar;
 
 use std::fmt;
 
 pub use arith::*;
-pub use list::{Floats, Ints, List, MAX_LIST, Shapes, part};
-
-use crate::element::{DType, Element};
+pub use list::{Floats, Ints, List, MAX_LIST, ShapeList, Shaped, Shapes, floats, part, wholes};
+pub use scalar::Scalar;
 
 /// The result of an expression.
 pub type Eval<T> = Result<T, Fault>;
@@ -22,6 +22,7 @@ pub struct Fault {
 
 impl Fault {
     /// Use [`fault!`](crate::fault). Each `{}` in `message` stands for one of `values`.
+    #[inline]
     pub const fn new<const N: usize>(message: &'static &'static str, values: [i64; N]) -> Self {
         const { assert!(N <= 3, "a fault holds at most three values") };
         let mut all = [0; 3];
@@ -39,7 +40,7 @@ impl Fault {
 #[macro_export]
 macro_rules! fault {
     ($message:literal $(, $value:expr)* $(,)?) => {
-        $crate::__private::Fault::new(&$message, [$($value),*])
+        $crate::eval::Fault::new(&$message, [$($value),*])
     };
 }
 
@@ -67,45 +68,4 @@ pub fn borrowed<T>(value: &Eval<T>) -> Eval<&T> {
 #[inline(always)]
 pub fn holds(guard: impl FnOnce() -> Eval<bool>) -> bool {
     guard().unwrap_or(false)
-}
-
-/// One element of any dtype, on the host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scalar {
-    pub dtype: DType,
-    /// The element as it lies in a buffer, in the low bytes.
-    pub bits: u64,
-}
-
-impl Default for Scalar {
-    fn default() -> Self {
-        Self { dtype: DType::F32, bits: 0 }
-    }
-}
-
-impl Scalar {
-    pub fn new<T: Element>(value: T) -> Self {
-        let mut bytes = [0; 8];
-        bytes[..size_of::<T::Stored>()].copy_from_slice(bytemuck::bytes_of(&value.to_stored()));
-        Self { dtype: T::DTYPE, bits: u64::from_le_bytes(bytes) }
-    }
-
-    /// The exact value, unless the dtype is a float.
-    pub fn integer(self) -> Option<i128> {
-        match self.dtype {
-            DType::F32 | DType::F16 => None,
-            DType::I8 | DType::I16 | DType::I32 => Some((self.bits as i32).into()),
-            DType::I64 => Some((self.bits as i64).into()),
-            _ => Some(self.bits.into()),
-        }
-    }
-
-    /// The nearest `f64`.
-    pub fn float(self) -> f64 {
-        match (self.integer(), self.dtype) {
-            (Some(value), _) => value as f64,
-            (None, DType::F16) => half::f16::from_bits(self.bits as u16).into(),
-            (None, _) => f32::from_bits(self.bits as u32).into(),
-        }
-    }
 }

@@ -50,18 +50,23 @@ pub fn layout_range(start: Scalar, limit: Scalar, delta: Scalar) -> Eval<RangeSt
 mod tests {
     use super::*;
 
+    fn float(value: f32) -> Scalar {
+        Scalar { dtype: DType::F32, bits: value.to_bits().into() }
+    }
+
     #[test]
     fn integers_span_their_whole_range() {
-        let [start, limit, delta] = [i64::MAX, i64::MIN, i64::MIN].map(Scalar::new);
+        let [start, limit, delta] =
+            [i64::MAX, i64::MIN, i64::MIN].map(|x| Scalar { dtype: DType::I64, bits: x as u64 });
         assert_eq!(layout_range(start, limit, delta).unwrap().count, 2);
         assert_eq!(layout_range(limit, start, delta).unwrap().count, 0);
     }
 
     #[test]
     fn floats_become_fixed_point() {
-        let [start, limit, delta] = [-1.0f32, 0.6, 0.25].map(Scalar::new);
+        let [start, limit, delta] = [-1.0f32, 0.6, 0.25].map(float);
         let steps = RangeSteps { count: 7, start: -1 << 61, delta: 1 << 59, scale: 88 };
         assert_eq!(layout_range(start, limit, delta), Ok(steps));
-        assert!(layout_range(start, Scalar::new(f32::NAN), delta).is_err());
+        assert!(layout_range(start, float(f32::NAN), delta).is_err());
     }
 }

@@ -1,0 +1,19 @@
+//! The functions that manifests call: at build time where their arguments are known, and else at each call.
+//!
+//! Each `pub fn` is a builtin and each `pub struct` a record, and `table/mod.rs` lists them.
+//! Builtins get unchecked input, so they use checked arithmetic, and they never allocate.
+
+pub mod broadcast;
+pub mod conv;
+pub mod conv_transpose;
+pub mod elementwise;
+pub mod index;
+pub mod layout;
+pub mod linalg;
+pub mod llm;
+pub mod norm;
+pub mod pool;
+pub mod quant;
+pub mod reduce;
+pub mod resize;
+pub mod shape;

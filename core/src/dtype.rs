@@ -1,0 +1,145 @@
+//! The table of dtypes. All that the runtime, the generator and manifests know of one comes from its row.
+
+use std::fmt;
+
+/// What a dtype's values are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Float,
+    Signed,
+    Unsigned,
+    Bool,
+}
+
+/// Each column becomes a `match` of its own, so a program links only the columns that it reads.
+macro_rules! dtypes {
+    ($(#[$doc:meta] $variant:ident: $name:literal, $code:literal, $class:ident, $bits:literal in $stored:literal as $slot:ident, $rust:literal, $wgsl:literal;)*) => {
+        /// The type of a tensor's elements, as a value. It displays as ONNX's name, such as `float32`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DType {
+            $(#[$doc] $variant,)*
+        }
+
+        impl DType {
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            column!(#[doc(hidden)] name: &'static str, $($variant => $name),*);
+            column!(
+                /// The code in ONNX's `TensorProto.DataType`.
+                onnx_code: i64, $($variant => $code),*
+            );
+            column!(#[doc(hidden)] class: Class, $($variant => Class::$class),*);
+            column!(
+                /// The width of the type in ONNX, where a bool has 8 bits.
+                bits: u32, $($variant => $bits),*
+            );
+            column!(#[doc(hidden)] stored_bits: u32, $($variant => $stored),*);
+            column!(#[doc(hidden)] slot: Self, $($variant => Self::$slot),*);
+            column!(#[doc(hidden)] variant: &'static str, $($variant => stringify!($variant)),*);
+            column!(#[doc(hidden)] rust: &'static str, $($variant => $rust),*);
+            column!(#[doc(hidden)] wgsl: &'static str, $($variant => $wgsl),*);
+        }
+    };
+}
+
+macro_rules! column {
+    (#[$doc:meta] $name:ident: $type:ty, $($variant:ident => $value:expr),*) => {
+        #[$doc]
+        #[inline]
+        pub const fn $name(self) -> $type {
+            match self {
+                $(Self::$variant => $value,)*
+            }
+        }
+    };
+}
+
+// ONNX's name and code; the class; its bits, those that it takes in a buffer, and the dtype that a kernel sees
+// there; the types in Rust and in WGSL. A new row goes last, as the variants' numbers are public.
+dtypes! {
+    /// `f32`
+    F32:      "float32",       1, Float,    32 in 32 as F32, "f32",        "f32";
+    /// `f16`, which needs a device with `SHADER_F16`.
+    F16:      "float16",      10, Float,    16 in 16 as F16, "f16",        "f16";
+    /// `i32`
+    I32:      "int32",         6, Signed,   32 in 32 as I32, "i32",        "i32";
+    /// `u32`
+    U32:      "uint32",       12, Unsigned, 32 in 32 as U32, "u32",        "u32";
+    /// `bool`
+    Bool:     "bool",          9, Bool,      8 in 32 as U32, "bool",       "u32";
+    /// `i8`
+    I8:       "int8",          3, Signed,    8 in 32 as I32, "i8",         "i32";
+    /// `u8`
+    U8:       "uint8",         2, Unsigned,  8 in 32 as U32, "u8",         "u32";
+    /// `i16`
+    I16:      "int16",         5, Signed,   16 in 32 as I32, "i16",        "i32";
+    /// `u16`
+    U16:      "uint16",        4, Unsigned, 16 in 32 as U32, "u16",        "u32";
+    /// `i64`
+    I64:      "int64",         7, Signed,   64 in 64 as I64, "i64",        "vec2<u32>";
+    /// `u64`
+    U64:      "uint64",       13, Unsigned, 64 in 64 as U64, "u64",        "vec2<u32>";
+    /// `Packed<u8>`
+    PackedU8: "packed uint8",  2, Unsigned,  8 in  8 as U32, "Packed<u8>", "u32";
+}
+
+impl DType {
+    /// The dtype with ONNX's name, such as `float32`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|dtype| dtype.name() == name)
+    }
+
+    /// The dtype with a code of ONNX's `TensorProto.DataType`.
+    pub fn from_onnx_code(code: i64) -> Option<Self> {
+        Self::ALL.iter().copied().find(|dtype| dtype.onnx_code() == code)
+    }
+
+    /// The bytes that an element takes in a buffer. Bools and narrow integers take 4.
+    #[inline]
+    pub const fn stored_bytes(self) -> usize {
+        self.stored_bits() as usize / 8
+    }
+
+    /// Whether this is `F32` or `F16`.
+    #[inline]
+    pub const fn is_float(self) -> bool {
+        matches!(self.class(), Class::Float)
+    }
+
+    /// Whether it has negative values.
+    #[inline]
+    pub const fn is_signed(self) -> bool {
+        matches!(self.class(), Class::Float | Class::Signed)
+    }
+
+    /// Whether several elements share a slot.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn is_packed(self) -> bool {
+        self.stored_bits() < self.slot().bits()
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_row_agrees_with_its_slot() {
+        for &dtype in DType::ALL {
+            let slot = dtype.slot();
+            assert_eq!((slot.slot(), slot.wgsl(), slot.is_signed()), (slot, dtype.wgsl(), dtype.is_signed()));
+            assert_eq!(dtype.stored_bits(), if dtype.is_packed() { dtype.bits() } else { slot.bits() });
+            assert_eq!(DType::from_name(dtype.name()), Some(dtype));
+            assert_eq!(DType::from_onnx_code(dtype.onnx_code()) == Some(dtype), !dtype.is_packed());
+        }
+    }
+}
