@@ -54,6 +54,7 @@ pub(super) fn adopt(adapter: Option<&wgpu::Adapter>, device: &wgpu::Device, queu
     let caps = Caps {
         f16: features.contains(Features::SHADER_F16),
         subgroups: features.contains(Features::SUBGROUP),
+        subgroup_ids: features.contains(Features::SUBGROUP) && info.backend != wgpu::Backend::BrowserWebGpu,
         matrices,
         matrix_configs: configs.collect(),
         subgroup_min_size: info.subgroup_min_size.into(),

@@ -35,6 +35,7 @@ pub fn stand_in(translator: &Path, baseline: bool) -> Result<Gpu> {
     let caps = Caps {
         f16: true,
         subgroups: !baseline,
+        subgroup_ids: !baseline,
         subgroup_min_size: 4,
         subgroup_max_size: 64,
         max_buffer_size: 256 << 20,

@@ -4,6 +4,8 @@
 pub struct Caps {
     pub f16: bool,
     pub subgroups: bool,
+    /// The builtins `subgroup_id` and `num_subgroups`. In a browser they are an extension, which wgpu doesn't report.
+    pub subgroup_ids: bool,
     pub matrices: bool,
     pub subgroup_min_size: i64,
     pub subgroup_max_size: i64,

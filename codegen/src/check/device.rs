@@ -6,9 +6,10 @@ use crate::ir::{Expr, Given, Op, Type, Value};
 use crate::read::json::Json;
 
 /// Each name, and the field of the runtime's `Caps` that it reads.
-const FEATURES: [(&str, &str); 4] = [
+const FEATURES: [(&str, &str); 5] = [
     ("shader-f16", "f16"),
     ("subgroups", "subgroups"),
+    ("subgroup-id", "subgroup_ids"),
     ("subgroup-matrix", "matrices"),
     ("chromium-experimental-subgroup-matrix", "matrices"),
 ];
