@@ -54,10 +54,9 @@ impl fmt::Display for Misfit {
             Self::DTypes => f.write_str("has no kernel for these dtypes"),
             Self::Feature(feature) => write!(f, "needs the device feature {feature}"),
             Self::Limit(what, needed, limit) => write!(f, "needs {needed} {what}, and the device allows {limit}"),
-            Self::Turns(turns) => write!(
-                f,
-                "loops up to {turns} times, and the driver, lavapipe (llvmpipe) of a Mesa before 26, stops at {MOST_TURNS}"
-            ),
+            Self::Turns(turns) => {
+                write!(f, "loops up to {turns} times, and the driver, lavapipe before Mesa 26, stops at {MOST_TURNS}")
+            }
         }
     }
 }

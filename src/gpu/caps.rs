@@ -73,3 +73,15 @@ impl Vendor {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::cuts_loops;
+
+    #[test]
+    fn only_an_old_or_unknown_lavapipe_cuts_loops() {
+        let lavapipe = |driver| cuts_loops("llvmpipe (LLVM 15.0.6, 256 bits)", driver);
+        assert!(lavapipe("Mesa 22.3.6 (LLVM 15.0.6)") && lavapipe("") && !lavapipe("Mesa 26.2.3 (LLVM 23.1.1)"));
+        assert!(!cuts_loops("AMD Radeon Graphics (RADV RENOIR)", "Mesa 22.3.6"));
+    }
+}
