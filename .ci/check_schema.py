@@ -22,6 +22,8 @@ MISTAKES = [
     {"inputs": {"x": {"host": "string"}}},
     {"typeConstraints": {"T": ["float64"]}},
     {"params": {"n": {"type": "u16", "value": 1}}},
+    {"inputs": {"x": {"narrowing": "wrapping"}}},
+    {"variants": [{"passes": [{"repeat": {"times": 2}, "passes": []}]}]},
     {"variants": [{"passes": [{"dispatch": {"thread": 1}}]}]},
     {"variants": [{"passes": [{"bindings": [{"arg": "x", "buffer": "read-only"}]}]}]},
 ]
@@ -37,10 +39,12 @@ def keys(schema: Any) -> Iterator[str]:
 
 def generator_keys() -> set[str]:
     """The generator lists the keys of each kind of object in a string."""
-    source = "".join(path.read_text() for path in (ROOT / "codegen/src/check").glob("*.rs"))
+    paths = [*(ROOT / "codegen/src/check").glob("*.rs"), ROOT / "codegen/src/read/families.rs"]
+    source = "".join(path.read_text() for path in paths)
     lists = re.findall(r'(?:only_keys\(|KEYS: &str = |ports\("\w+", )"([^"]*)"', source)
-    # `fields` belongs to dialect 1.0, and any object takes the other two.
-    return set(re.findall(r"[$\w]+", " ".join(lists))) - {"fields"} | {"description", "provenance"}
+    lists += re.findall(r'NOTES: &str = "([^"]*)"', (ROOT / "codegen/src/read/dialect.rs").read_text())
+    # `fields` belongs to dialect 1.0, and any object takes the next two, and families are gone before the check.
+    return set(re.findall(r"[$\w]+", " ".join(lists))) - {"fields"} | {"description", "provenance", "variantFamilies"}
 
 
 def main() -> None:
@@ -48,6 +52,8 @@ def main() -> None:
     Draft7Validator.check_schema(schema)
     validator = Draft7Validator(schema)
     paths = [path for pattern in MANIFESTS for path in ROOT.glob(pattern)]
+    # The schema is not of dialect 1.0.
+    paths = [path for path in paths if not isinstance(json.loads(path.read_text()).get("inputs"), list)]
     faults = [
         f"{path.relative_to(ROOT)}: {error.json_path}: {error.message}"
         for path in paths

@@ -79,7 +79,7 @@ pub mod __private {
     pub use opkiln_core::builtins::*;
     pub use opkiln_core::eval::*;
 
-    pub use crate::call::{Call, OpInfo, Outputs, Port, TypeRef, support::*};
+    pub use crate::call::{Call, OpInfo, Outputs, Port, Real, TypeRef, support::*};
     #[cfg(feature = "conformance")]
     pub use crate::conformance::{browser::browser_kernels, stand_in::stand_in};
     #[cfg(feature = "dynamic")]

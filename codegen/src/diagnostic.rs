@@ -108,6 +108,11 @@ impl Diagnostic {
         &self.message
     }
 
+    /// Whether the message or a note holds `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.notes.iter().chain([&self.message]).any(|own| own.contains(text))
+    }
+
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self

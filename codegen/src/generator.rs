@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 use std::{env, thread};
 
+use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::kernel::{Kiln, Validated};
 use crate::output::{Built, Generated};
 use crate::read::SearchPath;
+use crate::read::json::Json;
 use crate::sweep::{self, Candidate};
 use crate::{check, emit, read, specialise, summary};
 
@@ -22,6 +24,7 @@ pub struct Generator {
     ops: Vec<PathBuf>,
     templates: Vec<PathBuf>,
     runtime: Option<PathBuf>,
+    calls: Vec<Call>,
     dynamic: bool,
     is_opkiln: bool,
 }
@@ -55,6 +58,25 @@ impl Generator {
     /// The build script of a crate that depends on `opkiln` finds it without this.
     pub fn runtime(mut self, folder: impl Into<PathBuf>) -> Self {
         self.runtime = Some(folder.into());
+        self
+    }
+
+    /// Specialises an op for a call, so that its templates can print that call's shapes and attributes.
+    ///
+    /// Declare each call that the program will make. The op then refuses any other, with an error that lists these.
+    ///
+    /// ```no_run
+    /// use opkiln_codegen::{Call, Generator};
+    ///
+    /// Generator::new()
+    ///     .ops("ops")
+    ///     .declare(Call::new("LeakyRelu").shape("x", [1, 64, 56, 56]).value("alpha", 0.1))
+    ///     .declare(Call::new("LeakyRelu").shape("x", [1, 1000]))
+    ///     .build()?;
+    /// # Ok::<(), opkiln_codegen::Error>(())
+    /// ```
+    pub fn declare(mut self, call: Call) -> Self {
+        self.calls.push(call);
         self
     }
 
@@ -102,6 +124,10 @@ impl Generator {
         if !errors.is_empty() {
             return Err(Error::new(errors));
         }
+        if let Some(call) = self.calls.iter().find(|call| !built.iter().any(|op| answers_to(&op.name, &call.op))) {
+            let error = Diagnostic::new(format!("a call of `{}` is declared, and there is no such op", call.op));
+            return Err(error.suggest(&call.op, built.iter().filter_map(|op| op.name.rsplit('.').next())).into());
+        }
         let files = emit::files(&built.iter().map(|op| &op.emitted).collect::<Vec<_>>(), self.options())?;
         Ok(Generated::new(files, built))
     }
@@ -121,13 +147,26 @@ impl Generator {
             tunables.apply(&mut manifest)?;
             candidate = Some((*number, tunables.describe()));
         }
-        let op = check::operator(&manifest, &search)?;
-        let specialised =
-            specialise::specialise(op, &mut Kiln::new(&search, validated), self.is_opkiln && candidate.is_none())?;
+        let calls: Vec<_> = self.calls.iter().filter(|call| is_named(&manifest, &call.op)).collect();
+        let attempt = |default_limits| {
+            let op = check::operator(&manifest, &search, &calls, default_limits)?;
+            let mut kiln = Kiln::new(&search, validated, self.is_opkiln);
+            specialise::specialise(op, &mut kiln, self.is_opkiln && candidate.is_none())
+        };
+        // Upstream's templates take the device's limits for plain numbers, which an `override` isn't.
+        let wants_numbers = |error: &Diagnostic| {
+            error.mentions("_OVERRIDE")
+                || (!calls.is_empty() && (error.mentions("device") || error.mentions("build time")))
+        };
+        let specialised = match attempt(false) {
+            Err(errors) if !self.is_opkiln && errors.iter().any(wants_numbers) => attempt(true),
+            result => result,
+        }?;
         let set = job.folder.parent().map(name_of).unwrap_or_default();
         let candidate = candidate.as_ref().map(|(number, tunables)| (*number, tunables.as_str()));
         let emitted = emit::operator(&specialised, self.is_opkiln.then_some(set), candidate, self.options())?;
-        Ok(Built { set: set.to_owned(), row: summary::row(&specialised), emitted, time: start.elapsed() })
+        let name = format!("{}.{}", specialised.op.domain, specialised.op.name);
+        Ok(Built { name, set: set.to_owned(), row: summary::row(&specialised), emitted, time: start.elapsed() })
     }
 
     fn options(&self) -> emit::Options {
@@ -159,6 +198,16 @@ impl Generator {
         }
         Ok(jobs)
     }
+}
+
+/// Whether `name` is `<domain>.<op>`, or just the op.
+fn answers_to(full_name: &str, name: &str) -> bool {
+    full_name == name || full_name.rsplit('.').next() == Some(name)
+}
+
+fn is_named(manifest: &Json, name: &str) -> bool {
+    let text = |key| manifest.text(key).ok().flatten().filter(|text| !text.is_empty());
+    answers_to(&format!("{}.{}", text("domain").unwrap_or("ai.onnx"), text("name").unwrap_or_default()), name)
 }
 
 fn name_of(folder: &Path) -> &str {

@@ -117,6 +117,8 @@ pub(crate) enum Given {
     AttributeSet(usize),
     /// The counter of a repeated pass or of a variadic output.
     Index,
+    /// An int that the generated code holds under this name: a group's round, or the number of a declared call.
+    Local(String),
     /// A field of the runtime's `Caps`.
     Device(&'static str),
     /// Whether the device multiplies cooperative matrices of M, N, K, from f16, into f16.

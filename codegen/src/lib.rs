@@ -25,6 +25,7 @@
 // Each op goes through read → check → specialise → kernel (render, validate) → emit.
 mod builtins;
 mod check;
+mod declare;
 mod diagnostic;
 mod dtype;
 mod emit;
@@ -39,6 +40,7 @@ mod specialise;
 mod summary;
 mod sweep;
 
+pub use declare::{Call, Value};
 pub use diagnostic::Error;
 pub use generator::Generator;
 #[doc(hidden)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::Span;
 use crate::dtype::DType;
-use crate::ir::{Expr, Type, Value};
+use crate::ir::{DTypeFact, Expr, Given, Op, Type, Value};
 
 pub(crate) struct Operator {
     pub name: String,
@@ -20,7 +20,19 @@ pub(crate) struct Operator {
     pub when: Expr,
     /// In the order in which they are tried.
     pub variants: Vec<Variant>,
-    pub max_kernels: usize,
+    pub max_kernels: Option<usize>,
+    /// If there are any, the op takes no other calls.
+    pub declared: Vec<Declared>,
+}
+
+/// A call that the op is specialised for.
+pub(crate) struct Declared {
+    /// The values that it settles.
+    pub facts: Vec<(Expr, Value)>,
+    /// Whether a call is this one.
+    pub condition: Expr,
+    /// For messages.
+    pub text: String,
 }
 
 pub(crate) struct Signature {
@@ -53,6 +65,15 @@ pub(crate) struct Port {
     pub host: Option<Type>,
     pub optional: bool,
     pub variadic: bool,
+    pub storage: Option<Storage>,
+}
+
+/// What kernels see of a port when its dtype has 64 bits.
+#[derive(Clone, Copy)]
+pub(crate) struct Storage {
+    pub dtype: DType,
+    /// Whether a value that doesn't fit is clamped, and not refused.
+    pub saturates: bool,
 }
 
 pub(crate) struct OutputShape {
@@ -72,6 +93,12 @@ pub(crate) struct Attribute {
     pub default: Option<Value>,
     pub required: bool,
     pub values: Vec<Value>,
+    /// Whether it is a float that takes integers too, and keeps them exactly.
+    pub is_number: bool,
+    /// The type variable that a call by name binds by giving this attribute as an element.
+    pub element_of: Option<usize>,
+    /// The output whose shape it gives, for one that the generator added.
+    pub shape_of: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,8 +129,20 @@ pub(crate) struct Variant {
     pub requires: Expr,
     pub when: Expr,
     pub demote_when: Option<Expr>,
+    /// The ids of the variants that rule it out when they could be taken.
+    pub superseded_by: Vec<String>,
     pub scratch: Vec<Scratch>,
     pub passes: Vec<Pass>,
+}
+
+/// Passes that run several times over.
+#[derive(Clone)]
+pub(crate) struct Group {
+    /// Where its first pass is among the variant's own, which tells it from its neighbours.
+    pub first: usize,
+    /// The name of its counter in Rust.
+    pub local: String,
+    pub count: Expr,
 }
 
 pub(crate) struct Scratch {
@@ -121,6 +160,10 @@ pub(crate) struct Pass {
     pub span: Span,
     pub when: Option<Expr>,
     pub repeat: Option<Expr>,
+    /// The groups that it is in, outermost first.
+    pub groups: Vec<Group>,
+    /// Pairs of an input and an output. The pass is skipped when each pair is the same memory.
+    pub aliases: Vec<(usize, usize)>,
     pub bindings: Vec<Binding>,
     pub grid: Grid,
     /// The most turns that one invocation's loops take in all.
@@ -133,8 +176,14 @@ pub(crate) struct Pass {
 pub(crate) struct Binding {
     /// The WGSL name.
     pub name: String,
+    /// Its port's name, where that is another. A template may use that one instead.
+    pub port_name: Option<String>,
     pub span: Span,
     pub resource: Resource,
+    /// In elements.
+    pub length: Option<Expr>,
+    /// The scratch tensor that is bound in a port's place, and when.
+    pub stand_in: Option<(usize, Expr)>,
 }
 
 pub(crate) enum Resource {
@@ -178,6 +227,8 @@ pub(crate) enum Grid {
     Exact([Expr; 3]),
     /// A number of workgroups, folded into two dimensions.
     Folded(Expr),
+    /// The same, over the axes that have no size of their own.
+    Pinned(Expr, [Option<Expr>; 3]),
 }
 
 impl Signature {
@@ -189,9 +240,51 @@ impl Signature {
         }
     }
 
+    /// The same, as kernels see the tensors of `ports`.
+    pub fn stored_name<'a>(&self, dtype: TypeRef, ports: impl IntoIterator<Item = &'a Port>) -> Expr {
+        let name = self.dtype_name(dtype);
+        let ports = ports.into_iter().filter(|port| port.dtype == Some(dtype) && port.host.is_none());
+        let stored: Vec<_> = ports.map(|port| port.storage.map(|storage| storage.dtype)).collect();
+        let Some(narrow) = stored.first().copied().flatten().filter(|_| stored.iter().all(|own| *own == stored[0]))
+        else {
+            return name;
+        };
+        let is_wide = name.apply(Op::Fact(DTypeFact::Bits), Type::Int).test(Op::Compare("=="), &Expr::int(64));
+        Expr::new(Op::If, Type::Str, vec![is_wide, Expr::text(narrow.name), name])
+    }
+
+    pub fn ports(&self) -> impl Iterator<Item = &Port> {
+        self.inputs.iter().chain(&self.outputs)
+    }
+
     /// Whether every call settles this type variable through a required port.
     pub fn is_required(&self, var: usize) -> bool {
         self.inputs.iter().chain(&self.outputs).any(|port| !port.optional && port.dtype == Some(TypeRef::Var(var)))
+    }
+}
+
+impl Declared {
+    /// The name, in Rust, of the number of the declared call that a call is. No manifest's name starts so.
+    pub const LOCAL: &str = "_declared";
+
+    pub fn atom() -> Expr {
+        Expr::given(Given::Local(Self::LOCAL.into()), Type::Int)
+    }
+}
+
+impl Group {
+    pub fn counter(&self) -> Expr {
+        Expr::given(Given::Local(self.local.clone()), Type::Int)
+    }
+}
+
+impl Binding {
+    pub fn new(name: String, span: Span, resource: Resource) -> Self {
+        Self { name, port_name: None, span, resource, length: None, stand_in: None }
+    }
+
+    pub fn source(&self) -> Option<Source> {
+        if let Resource::Tensor { source, .. } = self.resource { Some(source) } else { None }
     }
 }
 

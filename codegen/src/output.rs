@@ -10,6 +10,8 @@ use crate::emit::Emitted;
 use crate::summary;
 
 pub(crate) struct Built {
+    /// With its domain.
+    pub name: String,
     /// The folder that the op's folder is in.
     pub set: String,
     pub row: String,

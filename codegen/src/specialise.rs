@@ -11,11 +11,14 @@ use crate::dtype::DType;
 use crate::fold::{Facts, Tree};
 use crate::ir::{Expr, Given, Op, Type, Value};
 use crate::kernel::{Kernel, Kiln, Request, Stop};
-use crate::model::{Operator, Pass, TypeRef, Variant};
+use crate::model::{Declared, Operator, Pass, TypeRef, Variant};
 
 const MAX_ASSIGNMENTS: usize = 4096;
 /// Bounds the search where many leaves turn out to be the same kernel.
 const MAX_LEAVES: usize = 4096;
+const DEFAULT_MAX_KERNELS: usize = 256;
+/// The most rounds of a group that get kernels of their own.
+const MAX_ROUNDS: i64 = 256;
 
 pub(crate) struct Specialised {
     pub op: Operator,
@@ -40,18 +43,26 @@ pub(crate) fn specialise(
     portable: bool,
 ) -> std::result::Result<Specialised, Vec<Diagnostic>> {
     let (assignments, facts): (Vec<_>, Vec<_>) = assignments(&op)?.into_iter().unzip();
-    let mut search =
-        Search { op: &op, kiln, assignments: &assignments, slots: Vec::new(), kernels: BTreeMap::new(), leaves: 0 };
+    let starts = op.declared.iter().map(|call| start(&op, call, &facts)).collect::<Result<Vec<_>>>()?;
+    // Another crate's op may be large without its templates multiplying anything.
+    let passes: usize = op.variants.iter().map(|variant| variant.passes.len()).sum();
+    let usual = DEFAULT_MAX_KERNELS.max(if portable { 0 } else { 4 * passes * assignments.len() });
+    let mut search = Search {
+        op: &op,
+        kiln,
+        assignments: &assignments,
+        slots: Vec::new(),
+        kernels: BTreeMap::new(),
+        leaves: 0,
+        max_kernels: op.max_kernels.unwrap_or(usual).saturating_mul(starts.len().max(1)),
+    };
     let mut errors = Vec::new();
     let mut trees = Vec::new();
     // For each assignment, whether a variant serves it on WebGPU's default limits.
     let mut served = vec![op.variants.is_empty(); assignments.len()];
     for (v, variant) in op.variants.iter().enumerate() {
-        let passes = (0..variant.passes.len()).map(|pass| {
-            search.leaves = 0;
-            let open = facts.iter().cloned().map(State::Open).collect();
-            search.explore(v, pass, open).map_err(|error| errors.push(error)).ok().flatten()
-        });
+        let passes = (0..variant.passes.len())
+            .map(|pass| search.pass(v, pass, &facts, &starts).map_err(|error| errors.push(error)).ok().flatten());
         trees.push(passes.collect::<Vec<_>>());
         for (a, served) in served.iter_mut().enumerate().filter(|(_, served)| portable && !**served) {
             let mut facts = baseline(&facts[a]);
@@ -60,7 +71,7 @@ pub(crate) fn specialise(
             *served = !facts.refutes(&Expr::all([variant.requires.clone(), variant.when.clone()]))
                 && slots.all(|slot| search.slots[slot].kernels[a].is_none_or(|id| search.kernels[&id].is_portable()));
         }
-        if search.kernels.len() > op.max_kernels {
+        if search.kernels.len() > search.max_kernels {
             break;
         }
     }
@@ -133,6 +144,30 @@ fn assignments(op: &Operator) -> Result<Vec<(Vec<DType>, Facts)>> {
     Ok(all)
 }
 
+/// Each assignment, with what a declared call settles. It needs no kernel if it can't be that call's, or has nothing to do.
+fn start(op: &Operator, call: &Declared, assignments: &[Facts]) -> Result<Vec<State>> {
+    let shapes = op.results.iter().zip(&op.signature.outputs).filter(|(_, port)| !port.optional && !port.variadic);
+    // A shape that can't be computed refutes this.
+    let sound = shapes.map(|(result, _)| result.shape.test(Op::Compare("=="), &result.shape));
+    let accepts = Expr::all([call.condition.clone()].into_iter().chain(preconditions(op)).chain(sound));
+    let mut is_taken = false;
+    let state = |facts: &Facts| {
+        let mut facts = call.facts.iter().fold(facts.clone(), |facts, (atom, value)| facts.with(atom, value));
+        let is_empty = |shape| matches!(shape, Ok(Value::List(dims)) if dims.contains(&Value::Int(0)));
+        let is_idle = op.variants.is_empty() || op.results.iter().all(|result| is_empty(facts.fold(&result.shape)));
+        let fits = !facts.refutes(&accepts) && (is_idle || op.variants.iter().any(|own| !facts.refutes(&own.when)));
+        is_taken |= fits;
+        if fits && !is_idle { State::Open(facts) } else { State::Settled(None) }
+    };
+    let states = assignments.iter().map(state).collect();
+    let error = || op.span.error(format!("{} doesn't accept the declared call {}", op.name, call.text));
+    if is_taken {
+        Ok(states)
+    } else {
+        Err(error().hint("a check, an output's shape or every variant's `when` rules it out"))
+    }
+}
+
 #[derive(Clone)]
 enum State {
     Open(Facts),
@@ -146,9 +181,26 @@ struct Search<'a, 'k> {
     slots: Vec<Slot>,
     kernels: BTreeMap<u64, Arc<Kernel>>,
     leaves: usize,
+    max_kernels: usize,
 }
 
 impl Search<'_, '_> {
+    /// A pass's tree. With declared calls, it asks first which of them a call is.
+    fn pass(&mut self, v: usize, p: usize, facts: &[Facts], starts: &[Vec<State>]) -> Result<Option<Tree<usize>>> {
+        self.leaves = 0;
+        if starts.is_empty() {
+            return self.explore(v, p, facts.iter().cloned().map(State::Open).collect());
+        }
+        let mut arms = Vec::new();
+        for ((number, states), call) in (0..).zip(starts).zip(&self.op.declared) {
+            self.leaves = 0;
+            let tree = self.explore(v, p, states.clone());
+            let tree = tree.map_err(|error| error.note(format!("for the declared call {}", call.text)))?;
+            arms.extend(tree.map(|tree| (Value::Int(number), tree)));
+        }
+        Ok(Tree::fork(Declared::atom(), arms))
+    }
+
     fn explore(&mut self, v: usize, p: usize, mut states: Vec<State>) -> Result<Option<Tree<usize>>> {
         let variant = &self.op.variants[v];
         let pass = &variant.passes[p];
@@ -163,13 +215,20 @@ impl Search<'_, '_> {
             match self.kernel(pass, a, facts, &guard) {
                 Ok(kernel) => states[a] = State::Settled(Some(self.keep(kernel, variant, pass)?)),
                 Err(Stop::Error(error)) => {
+                    // The template may print the round that it is in.
+                    if let Some((counter, rounds)) = open_rounds(pass, &mut states) {
+                        if self.op.max_kernels.is_none() {
+                            self.max_kernels += rounds as usize * states.len();
+                        }
+                        return self.fork(v, p, &states, counter, (0..rounds).map(Value::Int).collect());
+                    }
                     let dtypes = describe(self.op, &self.assignments[a]);
                     return Err(error.note(format!(
                         "in {}, variant `{}`, pass `{}`, with {dtypes}",
                         self.op.name, variant.id, pass.id
                     )));
                 }
-                Err(Stop::Needs(atom)) => return self.fork(v, p, &states, atom),
+                Err(Stop::Needs(atom)) => return self.fork(v, p, &states, atom.clone(), atom.domain()),
             }
         }
         self.leaves += 1;
@@ -188,9 +247,16 @@ impl Search<'_, '_> {
         Ok(Some(Tree::Leaf(slot)))
     }
 
-    fn fork(&mut self, v: usize, p: usize, states: &[State], atom: Expr) -> Result<Option<Tree<usize>>> {
+    fn fork(
+        &mut self,
+        v: usize,
+        p: usize,
+        states: &[State],
+        atom: Expr,
+        values: Vec<Value>,
+    ) -> Result<Option<Tree<usize>>> {
         let mut arms = Vec::new();
-        for value in atom.domain() {
+        for value in values {
             let decide = |state: &State| match state {
                 State::Open(facts) => State::Open(facts.with(&atom, &value)),
                 State::Settled(id) => State::Settled(*id),
@@ -219,8 +285,8 @@ impl Search<'_, '_> {
     fn keep(&mut self, kernel: Arc<Kernel>, variant: &Variant, pass: &Pass) -> Result<u64> {
         let id = kernel.id;
         self.kernels.insert(id, kernel);
-        if self.kernels.len() > self.op.max_kernels {
-            return Err(self.too_many(format!("more than {} kernels", self.op.max_kernels), variant, pass));
+        if self.kernels.len() > self.max_kernels {
+            return Err(self.too_many(format!("more than {} kernels", self.max_kernels), variant, pass));
         }
         Ok(id)
     }
@@ -234,4 +300,18 @@ impl Search<'_, '_> {
             ))
             .hint("move an option into `params`, key on width rather than dtype, or raise `maxKernels`")
     }
+}
+
+/// The counter of the outermost group whose round is undecided and whose count is known, and the most rounds it has.
+fn open_rounds(pass: &Pass, states: &mut [State]) -> Option<(Expr, i64)> {
+    pass.groups.iter().find_map(|group| {
+        let mut open =
+            states.iter_mut().filter_map(|state| if let State::Open(facts) = state { Some(facts) } else { None });
+        let rounds =
+            open.try_fold(1, |most: i64, facts| match (facts.fold(&group.counter()), facts.fold(&group.count)) {
+                (Err(_), Ok(Value::Int(count @ ..=MAX_ROUNDS))) => Some(most.max(count)),
+                _ => None,
+            });
+        Some((group.counter(), rounds?))
+    })
 }

@@ -6,11 +6,13 @@ mod outputs;
 mod params;
 mod port;
 pub(crate) mod support;
+mod upstream;
 
 use smallvec::SmallVec;
 
 pub use outputs::Outputs;
 pub use port::{OpInfo, Port, TypeRef};
+pub use upstream::Real;
 
 use crate::error::error;
 use crate::eval::{Ints, Shapes};

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use super::keys::folded;
+use super::keys::{Parsed, folded};
+use super::tensor::exactly;
 use super::{Array, Attribute, Case, Number};
+use crate::call::TypeRef;
 use crate::dynamic::{Op, Port, position};
 use crate::error::error;
 use crate::{DType, Result};
@@ -47,7 +49,53 @@ pub(super) fn fit(case: &Case, op: &Op) -> Result<Case> {
     }
     rename(&mut case.inputs, op.inputs(), &GENERIC_INPUTS);
     rename(&mut case.outputs, op.outputs(), &GENERIC_OUTPUTS);
+    for (port, expected) in &case.outputs {
+        let name = format!("shape_of_{port}");
+        let is_open = is_attribute(&name) && case.attrs.iter().all(|(own, _)| *own != name);
+        case.attrs.extend(expected.shape.clone().filter(|_| is_open).map(|shape| (name, shape.into())));
+    }
+    for i in 0..case.attrs.len() {
+        let (name, value) = &case.attrs[i];
+        if let Some(element) = as_element(name, value, &case, op) {
+            case.attrs[i].1 = element.map_err(|why| error!(Invalid, "{name}: {why}"))?.into();
+        }
+    }
     Ok(case)
+}
+
+/// The dtype that the case's tensors give a type variable.
+fn dtype_of(var: TypeRef, case: &Case, op: &Op) -> Option<DType> {
+    let is_of = |ports: &[Port], name: &str| position(ports, name).is_some_and(|port| ports[port].dtype == var);
+    let input = case.inputs.iter().find(|(name, _)| is_of(op.inputs(), name)).map(|(_, array)| array.dtype());
+    input.or_else(|| case.outputs.iter().filter(|(name, _)| is_of(op.outputs(), name)).find_map(|(_, own)| own.dtype))
+}
+
+/// A bare number as the tensor of one element that an attribute takes.
+fn as_element(name: &str, value: &Attribute, case: &Case, op: &Op) -> Option<Parsed<Array>> {
+    let (_, var) = op.attributes.iter().find(|(own, _)| *own == name && op.elements.contains(own))?;
+    let number = match value {
+        Attribute::Number(number) => *number,
+        Attribute::List(numbers) if numbers.len() == 1 => numbers[0],
+        _ => return None,
+    };
+    let dtype = dtype_of(*var, case, op).unwrap_or(DType::F32);
+    Some(exactly(number, dtype).map(|number| Array::new(dtype, &[1], [number])))
+}
+
+/// Whether an output's dtype follows from nothing but the case's word for it, so that it must be given a tensor.
+pub(super) fn needs_targets(case: &Case, op: &Op) -> bool {
+    let is_bound = |var: TypeRef| {
+        case.inputs
+            .iter()
+            .any(|(name, _)| position(op.inputs(), name).is_some_and(|port| op.inputs()[port].dtype == var))
+    };
+    let is_open = |port: &Port| match port.dtype {
+        TypeRef::Var(var) => {
+            op.type_defaults[var] == TypeRef::None && op.attributes.iter().all(|own| own.1 != port.dtype)
+        }
+        _ => false,
+    };
+    op.outputs().iter().any(|port| is_open(port) && !is_bound(port.dtype))
 }
 
 fn as_tensor(attribute: &Attribute) -> Option<Array> {

@@ -117,7 +117,13 @@ impl Runner {
             };
             args = args.attribute(name, value);
         }
-        Ok(case.outputs.iter().fold(args, |args, (name, _)| args.output(name)))
+        let needs_targets = ports::needs_targets(case, op);
+        case.outputs.iter().try_fold(args, |args, (name, expected)| match (expected.dtype, &expected.shape) {
+            (Some(dtype), Some(shape)) if needs_targets => {
+                Ok(args.output_into(name, &AnyTensor(RawTensor::intermediate(&self.gpu, dtype, shape)?)))
+            }
+            _ => Ok(args.output(name)),
+        })
     }
 
     /// A case's outputs, unjudged, in the op's order.

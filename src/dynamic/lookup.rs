@@ -54,6 +54,18 @@ fn floats(kind: &Kind) -> Option<Stored<f32>> {
     }
 }
 
+fn number(kind: &Kind) -> Option<f64> {
+    let integer = match kind {
+        Kind::Ints(values) => only(values).map(i128::from),
+        Kind::Element(scalar) => scalar.integer(),
+        _ => None,
+    };
+    match integer {
+        Some(integer) => (integer.abs() <= 1 << 53).then_some(integer as f64),
+        None => only(&floats(kind)?).map(f64::from),
+    }
+}
+
 fn only<T: Copy>(values: &[T]) -> Option<T> {
     if let [value] = values { Some(*value) } else { None }
 }
@@ -63,6 +75,7 @@ from_value! {
     Stored<f32>, "a list of numbers", |kind| floats(kind);
     i64, "one integer", |kind| only(&ints(kind)?);
     f32, "one number", |kind| only(&floats(kind)?);
+    f64, "one number, within 2^53 if it is an integer", |kind| number(kind);
     bool, "0 or 1", |kind| only(&ints(kind)?).filter(|value| (0..=1).contains(value)).map(|value| value == 1);
     String, "a string", |kind| if let Kind::Text(text) = kind { Some(text.clone()) } else { None };
     Scalar, "one element with a dtype", |kind| if let Kind::Element(scalar) = kind { Some(*scalar) } else { None };
@@ -181,6 +194,9 @@ impl<'a> Lookup<'a> {
         }
         for (name, value) in &self.args.attributes {
             let Some((_, TypeRef::Var(var))) = self.op.attributes.iter().find(|(own, _)| own == name) else { continue };
+            if dtype_of(value).is_none() && self.op.elements.contains(&name.as_str()) {
+                continue;
+            }
             let code = i64::from_value(value);
             let dtype = match dtype_of(value).or(code.and_then(DType::from_onnx_code)) {
                 Some(dtype) => dtype,

@@ -46,6 +46,9 @@ pub struct Op {
     /// Each with the type variable that it binds.
     #[doc(hidden)]
     pub attributes: &'static [(&'static str, TypeRef)],
+    /// The attributes that bind theirs by being an element, and not by naming a dtype.
+    #[doc(hidden)]
+    pub elements: &'static [&'static str],
     #[doc(hidden)]
     pub type_defaults: &'static [TypeRef],
     #[doc(hidden)]

@@ -13,7 +13,7 @@ use crate::backend::{Command, CommandList, Handle, Params, Slice};
 use crate::kernel::{Access, Kernel};
 
 /// Each binding has a range of its own in a placeholder, as browsers refuse writable ranges that overlap.
-const PLACEHOLDER_STEP: u64 = 1024;
+pub(crate) const PLACEHOLDER_STEP: u64 = 1024;
 pub(super) const PLACEHOLDER_BYTES: u64 = 64 * PLACEHOLDER_STEP;
 
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,10 @@ impl Work {
 
     pub fn bind(&mut self, bound: Option<Bound>) {
         self.bound.push(bound);
+    }
+
+    pub fn last_bound(&mut self) -> Option<&mut Bound> {
+        self.bound.last_mut()?.as_mut()
     }
 
     /// Sets a field of the next launch's params.

@@ -4,7 +4,7 @@ use super::scope::Scope;
 use super::{Context, identifier, params};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{DTypeFact, Expr, Op, Type};
-use crate::model::{Binding, Resource, Scratch, Source};
+use crate::model::{Binding, Resource, Scratch, Signature, Source};
 use crate::read::json::{Json, Kind};
 
 const MAX_BINDINGS: usize = 64;
@@ -26,14 +26,16 @@ pub(super) fn check_all(
     context: Context<'_>,
 ) -> Result<Vec<Binding>> {
     let mut entries = Vec::new();
-    expand(pass.require("bindings")?, None, context.op, &mut entries, &mut 0)?;
+    let list = pass.get("bindings").or(variant.get("bindings")).map_or_else(|| pass.require("bindings"), Ok)?;
+    expand(list, None, context.op, &mut entries, &mut 0)?;
     let mut bindings = Vec::new();
     for (json, name) in &entries {
         bindings.push(binding(json, name.as_ref(), scratch, scope, context)?);
     }
     if let Some(params) = params::from_maps(&[context.op, variant, pass], scope)? {
-        bindings.push(Binding { name: "params".into(), span: pass.span.clone(), resource: Resource::Params(params) });
+        bindings.push(Binding::new("params".into(), pass.span.clone(), Resource::Params(params)));
     }
+    settle_names(&mut bindings);
     for (i, new) in bindings.iter().enumerate() {
         for old in &bindings[..i] {
             let clash = match (&old.resource, &new.resource) {
@@ -51,6 +53,46 @@ pub(super) fn check_all(
         }
     }
     Ok(bindings)
+}
+
+/// Leaves a pass one set of names where the other has a name twice.
+fn settle_names(bindings: &mut [Binding]) {
+    let repeats = |name: fn(&Binding) -> &String| {
+        (1..bindings.len()).any(|i| bindings[..i].iter().any(|other| name(other) == name(&bindings[i])))
+    };
+    let (by_key, by_port) = (repeats(|own| &own.name), repeats(|own| own.port_name.as_ref().unwrap_or(&own.name)));
+    for binding in bindings.iter_mut().filter(|_| by_key || by_port) {
+        if let Some(name) = binding.port_name.take().filter(|_| by_key) {
+            binding.name = name;
+        }
+    }
+}
+
+/// A pass's `viewAlias`, as numbers of ports. There are none if some pair can never be the same memory.
+pub(super) fn aliases(pass: &Json, bindings: &[Binding], context: Context<'_>) -> Result<Vec<(usize, usize)>> {
+    let Signature { inputs, outputs, .. } = context.signature;
+    let mut names: Vec<_> = bindings.iter().filter_map(|own| Some((own.name.as_str(), own.source()?))).collect();
+    for (ports, source) in [(inputs, Source::Input as fn(_) -> _), (outputs, Source::Output)] {
+        names.extend(ports.iter().zip(0..).flat_map(|(port, i)| [(&*port.name, source(i)), (&*port.onnx, source(i))]));
+    }
+    let mut pairs = Vec::new();
+    for pair in pass.get("viewAlias").into_iter().flat_map(Json::one_or_many) {
+        let [input, output] = match &pair.kind {
+            Kind::List(both) if both.len() == 2 => [&both[0], &both[1]],
+            _ => {
+                pair.only_keys("input output")?;
+                [pair.require("input")?, pair.require("output")?]
+            }
+        };
+        pairs.push(match (input.one_of("binding", &names)?, output.one_of("binding", &names)?) {
+            (Source::Input(i), Source::Output(o)) => {
+                [&inputs[i], &outputs[o]].iter().all(|port| !port.variadic && port.storage.is_none()).then_some((i, o))
+            }
+            (Source::Scratch(_), _) | (_, Source::Scratch(_)) => None,
+            _ => return Err(pair.error("this isn't a pair of an input and an output").hint("name the input first")),
+        });
+    }
+    Ok(pairs.into_iter().collect::<Option<_>>().unwrap_or_default())
 }
 
 /// Flattens lists and names into binding objects, each with the name that it was reached by.
@@ -86,12 +128,8 @@ fn binding(
     context: Context<'_>,
 ) -> Result<Binding> {
     json.only_keys("arg scratch name semantic elementType buffer item fault struct length")?;
-    let named = |default: &str, resource| {
-        Ok(Binding {
-            name: wgsl_name(json.text("name")?.unwrap_or(default), &json.span)?,
-            span: json.span.clone(),
-            resource,
-        })
+    let named = |default: &str, resource| -> Result<Binding> {
+        Ok(Binding::new(wgsl_name(json.text("name")?.unwrap_or(default), &json.span)?, json.span.clone(), resource))
     };
     if let Some(fields) = json.get("struct") {
         let name = entry.map_or(Ok("params"), Json::str)?;
@@ -105,7 +143,7 @@ fn binding(
     for (ports, source) in [(&signature.inputs, Source::Input as fn(_) -> _), (&signature.outputs, Source::Output)] {
         for (i, port) in ports.iter().enumerate() {
             if let (None, Some(dtype)) = (&port.host, port.dtype) {
-                tensors.push((&port.name, &port.onnx, source(i), signature.dtype_name(dtype), port.variadic));
+                tensors.push((&port.name, &port.onnx, source(i), signature.stored_name(dtype, [port]), port.variadic));
             }
         }
     }
@@ -138,7 +176,20 @@ fn binding(
     };
     let item = if *variadic { Some(json.require("item")?) } else { json.get("item") };
     let item = item.map(|item| scope.typed(item, &Type::Int)).transpose()?;
-    named(own_name, Resource::Tensor { source: *source, item, element_type, writable })
+    let mut binding = named(own_name, Resource::Tensor { source: *source, item, element_type, writable })?;
+    let key = wgsl_name(entry.unwrap_or(name).str()?, &json.span).ok();
+    if let Some(key) = key.filter(|key| json.get("name").is_none() && *key != binding.name) {
+        binding.port_name = Some(std::mem::replace(&mut binding.name, key));
+    }
+    binding.length = json.get("length").map(|length| self::length(length, scope)).transpose()?;
+    Ok(binding)
+}
+
+fn length(json: &Json, scope: &Scope<'_>) -> Result<Expr> {
+    match json.str().ok().and_then(|text| text.strip_prefix('$')) {
+        Some(name) => super::types::coerce(scope.lowering().text(name, &json.span, 1)?, &Type::Int, &json.span),
+        None => scope.typed(json, &Type::Int),
+    }
 }
 
 /// A string in which `$name` is a named value, or else a type variable, looked up in `namespace`.

@@ -2,6 +2,7 @@
 
 use super::scope::Scope;
 use crate::diagnostic::Result;
+use crate::fold::Facts;
 use crate::ir::{Expr, Given, Op, Type, Value};
 use crate::read::json::Json;
 
@@ -54,20 +55,25 @@ pub(super) fn define(scope: &mut Scope<'_>) {
 }
 
 /// A variant's `requires`, as one condition.
-pub(super) fn requirements(variant: &Json) -> Result<Expr> {
+pub(super) fn requirements(variant: &Json, scope: &Scope<'_>) -> Result<Expr> {
     let Some(requires) = variant.get("requires") else { return Ok(Expr::all([])) };
     requires.only_keys("features limits subgroupMinSize subgroupMaxSize subgroupMatrixConfigs")?;
     let mut terms = Vec::new();
+    // It is asked of a device apart from any call.
+    let constant = |json: &Json| match Facts::default().fold(&scope.typed(json, &Type::Int)?) {
+        Ok(value) => Ok(Expr::constant(value)),
+        Err(_) => Err(json.error("a requirement must be a constant").hint("compare with the device in `when`")),
+    };
     for name in requires.list("features")? {
-        terms.push(feature(name.one_of("feature", &FEATURES)?));
+        terms.push(scope.lowering().path(&format!("device.features.{}", name.str()?), &name.span)?);
     }
     for (key, least) in requires.map("limits")? {
-        let name = Json { kind: crate::read::json::Kind::Str(key.text.clone()), span: key.span.clone() };
-        terms.push(number(name.one_of("limit", &LIMITS)?).test(Op::Compare(">="), &Expr::int(least.int()?)));
+        let limit = scope.lowering().path(&format!("device.limits.{}", key.text), &key.span)?;
+        terms.push(limit.test(Op::Compare(">="), &constant(least)?));
     }
     for (key, field, operator) in SUBGROUP_SIZES {
         if let Some(size) = requires.get(key) {
-            terms.extend([feature("subgroups"), number(field).test(Op::Compare(operator), &Expr::int(size.int()?))]);
+            terms.extend([feature("subgroups"), number(field).test(Op::Compare(operator), &constant(size)?)]);
         }
     }
     if let Some(configs) = requires.get("subgroupMatrixConfigs") {
@@ -83,6 +89,10 @@ fn matrix_config(config: &Json) -> Result<Expr> {
     let types = [("f16", true), ("float16", true), ("f32", false), ("float32", false)];
     let operands = config.require("componentType")?;
     let result = config.get("resultComponentType").unwrap_or(operands);
+    // wgpu has no matrices of integers.
+    if [operands, result].iter().any(|name| ["i8", "u8", "i32", "u32"].contains(&name.str().unwrap_or_default())) {
+        return Ok(Expr::bool(false));
+    }
     let sizes = [config.require("M")?.int()?, config.require("N")?.int()?, config.require("K")?.int()?];
     let given = Given::MatrixConfig(sizes, operands.one_of("type", &types)?, result.one_of("type", &types)?);
     Ok(Expr::given(given, Type::Bool))

@@ -10,7 +10,7 @@ use crate::read::syntax::{self, Ast, Form};
 const MAX_DEPTH: usize = 128;
 
 /// The names that stand only for their members.
-pub(crate) const NAMESPACES: [&str; 14] = [
+pub(crate) const NAMESPACES: [&str; 15] = [
     "shapes",
     "ranks",
     "present",
@@ -21,6 +21,7 @@ pub(crate) const NAMESPACES: [&str; 14] = [
     "dtypes",
     "attrs",
     "tunables",
+    "repeat",
     "device",
     "device.limits",
     "device.features",

@@ -1,27 +1,33 @@
 //! Stage 2: from a manifest to an [`Operator`], checking keys, names, types and cycles.
 
 mod binding;
+mod declared;
 pub(crate) mod device;
 mod functions;
+mod grid;
+mod infer;
 mod lower;
+mod narrow;
 mod params;
 mod scope;
 mod signature;
 mod types;
 mod variant;
+mod webgpu;
 
 pub(crate) use lower::NAMESPACES;
 
+use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Result, Span, gather};
-use crate::ir::{DTypeFact, Expr, Given, Level, Op, Type};
-use crate::model::{AttributeKind, Check, Operator, OutputShape, Part, Port, Signature};
+use crate::fold::{Facts, Unknown};
+use crate::ir::{DTypeFact, Expr, Given, Level, Op, Type, Value};
+use crate::model::{AttributeKind, Check, Operator, OutputShape, Part, Port, Signature, Source, TypeRef, Variant};
 use crate::read::SearchPath;
 use crate::read::json::{Json, Key};
 use scope::Scope;
 
 const KEYS: &str = "name domain sinceVersion formatVersion $schema inputs outputs attributes attributeConstraints \
     typeConstraints typeDefaults tunables derive checks limits when params bindings passes variants maxKernels extends";
-const DEFAULT_MAX_KERNELS: i64 = 256;
 
 /// What the parts of an op are checked against.
 #[derive(Clone, Copy)]
@@ -31,19 +37,26 @@ struct Context<'a> {
     search: &'a SearchPath,
 }
 
-pub(crate) fn operator(op: &Json, search: &SearchPath) -> std::result::Result<Operator, Vec<Diagnostic>> {
+/// With `default_limits`, the op sees WebGPU's defaults for the limits that shape a kernel.
+pub(crate) fn operator(
+    op: &Json,
+    search: &SearchPath,
+    calls: &[&Call],
+    default_limits: bool,
+) -> std::result::Result<Operator, Vec<Diagnostic>> {
     if let Some(version) = op.get("formatVersion").filter(|version| version.int().ok() != Some(1)) {
         return Err(version.error("this generator reads `formatVersion` 1").hint("update opkiln").into());
     }
     op.only_keys(KEYS)?;
-    let signature = signature::check(op)?;
+    let signature = signature::check(op, calls)?;
     let context = Context { op, signature: &signature, search };
     let mut scope = Scope::root();
+    webgpu::define(&mut scope, default_limits);
     define_globals(&mut scope, context)?;
     scope.derive(op)?;
 
     let outputs = op.map("outputs")?.iter().zip(&signature.outputs);
-    let results = gather(outputs.map(|((_, json), port)| output_shape(json, port, &scope, &signature)))?;
+    let mut results = gather(outputs.map(|((_, json), port)| output_shape(json, port, &scope, &signature)))?;
     let mut checks = implied_checks(&scope, context)?;
     for (section, is_limit) in [("checks", false), ("limits", true)] {
         checks.extend(gather(op.map(section)?.iter().map(|(key, message)| check(key, message, is_limit, &scope)))?);
@@ -53,21 +66,55 @@ pub(crate) fn operator(op: &Json, search: &SearchPath) -> std::result::Result<Op
     if variants.is_empty() && results.iter().any(|result| result.view.is_none()) {
         return Err(op.error("the op has no variants").hint("add \"variants\", or make every output a `view`").into());
     }
+    for (output, result) in results.iter_mut().enumerate() {
+        result.in_place = result.in_place.or_else(|| only_aliased(&variants, output));
+    }
     let name = op.require("name")?;
-    let max_kernels = op.get("maxKernels").map_or(Ok(DEFAULT_MAX_KERNELS), Json::int)?;
+    let max_kernels = op.get("maxKernels").map(Json::int).transpose()?;
     Ok(Operator {
         name: identifier(name.str()?, &name.span)?,
         domain: op.text("domain")?.filter(|domain| !domain.is_empty()).unwrap_or("ai.onnx").to_owned(),
         since_version: op.get("sinceVersion").map(Json::int).transpose()?,
         description: op.text("description")?.unwrap_or_default().to_owned(),
         span: name.span.clone(),
-        max_kernels: max_kernels.try_into().unwrap_or(0),
+        max_kernels: max_kernels.map(|most| most.try_into().unwrap_or(0)),
+        declared: declared::check_all(calls, &signature)?,
         results,
         checks,
         when,
         variants,
         signature,
     })
+}
+
+/// The input that `output` can be, because every pass that binds that input is then skipped.
+fn only_aliased(variants: &[Variant], output: usize) -> Option<usize> {
+    let passes = || variants.iter().flat_map(|variant| &variant.passes);
+    let pair = *passes().flat_map(|pass| &pass.aliases).find(|pair| pair.1 == output)?;
+    let mut readers =
+        passes().filter(|pass| pass.bindings.iter().any(|binding| binding.source() == Some(Source::Input(pair.0))));
+    readers.all(|pass| pass.aliases == [pair]).then_some(pair.0)
+}
+
+/// A function of the expression language on known values, for a template.
+pub(crate) fn evaluate(function: &str, args: &[Value], span: &Span) -> std::result::Result<Value, String> {
+    fn written(value: &Value, span: &Span) -> Result<Expr> {
+        match value {
+            Value::List(items) => {
+                types::list(items.iter().map(|item| written(item, span)).collect::<Result<_>>()?, span)
+            }
+            other => Ok(Expr::constant(other.clone())),
+        }
+    }
+    let args = args.iter().map(|arg| Ok((written(arg, span)?, span.clone()))).collect::<Result<Vec<_>>>();
+    let call =
+        args.and_then(|args| functions::call(function, &args, span)).map_err(|error| error.message().to_owned())?;
+    // A template that asks about f16 only runs where there is f16.
+    match Facts::default().with(&device::feature("f16"), &Value::Bool(true)).fold(&call) {
+        Ok(value) => Ok(value),
+        Err(Unknown::Failed(reason)) => Err(reason),
+        Err(_) => Err(format!("`{function}` has no value at build time")),
+    }
 }
 
 /// A name that can go into Rust and WGSL.
@@ -85,9 +132,10 @@ fn identifier(name: &str, span: &Span) -> Result<String> {
 fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Context<'a>) -> Result<()> {
     device::define(scope);
     scope.define("slotTypes".into(), functions::slot_types());
-    for var in &signature.type_vars {
+    for (i, var) in signature.type_vars.iter().enumerate() {
+        let stored = signature.stored_name(TypeRef::Var(i), signature.ports());
         scope.define(format!("logicalDtypes.{}", var.name), var.atom.clone());
-        scope.define(format!("dtypes.{}", var.name), var.atom.apply(Op::Fact(DTypeFact::Wgsl), Type::Str));
+        scope.define(format!("dtypes.{}", var.name), stored.apply(Op::Fact(DTypeFact::Wgsl), Type::Str));
     }
     for (key, tunable) in op.map("tunables")? {
         tunable.only_keys("default")?;
@@ -97,8 +145,7 @@ fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Cont
     }
     for (i, attribute) in signature.attributes.iter().enumerate() {
         let given = |ty: &Type| {
-            let values = if matches!(ty, Type::Str | Type::Int) { attribute.values.clone() } else { Vec::new() };
-            let value = Expr::new(Op::Given(Given::Attribute(i), values), ty.clone(), Vec::new());
+            let value = signature::attribute_atom(attribute, i, ty);
             if attribute.required || attribute.default.is_some() {
                 return value;
             }
@@ -112,6 +159,12 @@ fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Cont
         };
         scope.define(format!("attrs.{}", attribute.name), value);
     }
+    // What is left has a value that no call can set, such as a list of strings.
+    for (key, attribute) in op.map("attributes")? {
+        if let Some(value) = attribute.get("default") {
+            scope.define(format!("attrs.{}", key.text), lower::data(value)?);
+        }
+    }
     // A port's own name wins over another port's ONNX name.
     let names: [fn(&Port) -> &str; 2] = [|port| &port.name, |port| &port.onnx];
     for name_of in names {
@@ -120,11 +173,19 @@ fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Cont
         }
         for (i, (port, (_, json))) in signature.outputs.iter().zip(op.map("outputs")?).enumerate() {
             let name = name_of(port);
-            define_port(scope, port, name, Given::OutputWanted(i), signature);
+            let present = define_port(scope, port, name, Given::OutputWanted(i), signature);
             if json.get("inPlace").is_some() {
                 scope.define(format!("inPlace.{name}"), Expr::given(Given::InPlace(i), Type::Bool));
             }
-            if !port.variadic {
+            if let Some(attribute) = signature::shape_attribute(signature, i) {
+                let mut shape = Expr::given(Given::Attribute(attribute), Type::Ints);
+                if port.optional {
+                    shape = shape.only_if(&present, format!("the output {} isn't asked for", port.name));
+                }
+                let shape = shape.named(&format!("{}_shape", port.name), Level::Op);
+                scope.define(format!("ranks.{name}"), shape.apply(Op::Len, Type::Int));
+                scope.define(format!("shapes.{name}"), shape);
+            } else if !port.variadic {
                 scope.define_shape(name, &port.name, json.require("shape")?);
             }
         }
@@ -137,7 +198,7 @@ fn define_port(scope: &mut Scope<'_>, port: &Port, name: &str, present: Given, s
     let present = if port.optional { Expr::given(present, Type::Bool) } else { Expr::bool(true) };
     scope.define(format!("present.{name}"), present.clone());
     if let Some(dtype) = port.dtype {
-        scope.define(format!("tensorDtypes.{name}"), signature.dtype_name(dtype));
+        scope.define(format!("tensorDtypes.{name}"), signature.stored_name(dtype, [port]));
     }
     present
 }
@@ -182,7 +243,7 @@ fn output_shape(json: &Json, port: &Port, scope: &Scope<'_>, signature: &Signatu
     Ok(OutputShape { shape, count, view: input("view")?, in_place: input("inPlace")? })
 }
 
-/// The checks that an input's `rank` and `shape`, and an attribute's `values`, stand for.
+/// The checks that a given tensor's `rank` and `shape`, and an attribute's `values`, stand for.
 fn implied_checks(scope: &Scope<'_>, Context { op, signature, .. }: Context<'_>) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     let mut require = |actual: Expr, condition: Expr, what: String, wanted: Part| {
@@ -196,7 +257,8 @@ fn implied_checks(scope: &Scope<'_>, Context { op, signature, .. }: Context<'_>)
             Expr::any(types::defined(&actual).map(|defined| defined.negated()).into_iter().chain([condition]));
         checks.push(Check { condition, message, is_limit: false });
     };
-    for (key, port) in op.map("inputs")? {
+    let open_outputs = op.map("outputs")?.iter().filter(|(_, port)| port.get("shape").is_none());
+    for (key, port) in op.map("inputs")?.iter().chain(open_outputs) {
         for (what, ty) in [("rank", Type::Int), ("shape", Type::Ints)] {
             if let Some(wanted) = port.get(what) {
                 let actual = scope.lowering().path(&format!("{what}s.{}", key.text), &wanted.span)?;
@@ -219,7 +281,7 @@ fn implied_checks(scope: &Scope<'_>, Context { op, signature, .. }: Context<'_>)
             let values = attribute.values.iter().cloned().map(Expr::constant).collect();
             let allowed =
                 Expr::new(Op::List, Type::Ints, values).test(Op::Contains, &Expr::given(given.clone(), Type::Int));
-            let wanted = format!("one of {}", crate::ir::Value::List(attribute.values.clone()));
+            let wanted = format!("one of {}", Value::List(attribute.values.clone()));
             require(actual, allowed, attribute.name.clone(), Part::Text(wanted));
         }
     }

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use proc_macro2::Ident;
 
-use super::{identifier, lower, types};
+use super::{identifier, infer, lower, types};
+use crate::declare::Call;
 use crate::diagnostic::Result;
 use crate::dtype::{self, DType};
 use crate::emit::names;
 use crate::fold::Facts;
 use crate::ir::{Expr, Given, Op, Type, Value};
-use crate::model::{Attribute, AttributeKind, Port, Signature, TypeRef, TypeVar};
+use crate::model::{Attribute, AttributeKind, Port, Signature, Storage, TypeRef, TypeVar};
 use crate::read::json::{Json, Key, Kind};
 
 const HOST_TYPES: [(&str, Type); 5] = [
@@ -21,7 +22,7 @@ const HOST_TYPES: [(&str, Type); 5] = [
     ("scalar", Type::Scalar),
 ];
 
-pub(super) fn check(op: &Json) -> Result<Signature> {
+pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
     let constraints = op.map("typeConstraints")?.iter().enumerate();
     let mut vars = constraints.map(|(var, (key, dtypes))| type_var(var, key, dtypes)).collect::<Result<Vec<_>>>()?;
     for (key, default) in op.map("typeDefaults")? {
@@ -30,19 +31,38 @@ pub(super) fn check(op: &Json) -> Result<Signature> {
     }
     let ports =
         |side, keys| op.map(side)?.iter().map(|(key, json)| port(key, json, keys, &vars)).collect::<Result<_>>();
-    let inputs = ports("inputs", "dtype onnx shape rank optional layout host variadic")?;
-    let outputs = ports("outputs", "dtype onnx shape rank optional layout variadic count view inPlace")?;
+    let inputs = ports("inputs", "dtype onnx shape rank optional layout storage narrowing host variadic")?;
+    let outputs =
+        ports("outputs", "dtype onnx shape rank optional layout storage narrowing variadic count view inPlace")?;
     let mut signature = Signature { type_vars: vars, inputs, outputs, attributes: Vec::new() };
-    if signature.outputs.first().is_none_or(|port| port.optional) {
-        return Err(op.get("outputs").unwrap_or(op).error("an op needs a required first output").hint("add one"));
+    if signature.outputs.is_empty() {
+        return Err(op.get("outputs").unwrap_or(op).error("an op needs an output").hint("add one"));
     }
-    let mut attributes = op.get("attributes").cloned().unwrap_or(op.with(Kind::Map(Vec::new())));
-    for (key, constraints) in op.map("attributeConstraints")? {
-        constraints.only_keys("required values")?;
-        attributes.set(&key.text, constraints.clone());
-    }
+    let attributes = infer::attributes(op, calls)?;
     for (key, json) in attributes.entries()? {
-        signature.attributes.push(attribute(key, json, &signature)?);
+        if json.get("type").is_none()
+            && json.get("default").map(lower::data).transpose()?.is_some_and(|value| value.ty == Type::Literal)
+        {
+            continue;
+        }
+        let attribute = attribute(key, json, &signature)?;
+        set_type_default(&attribute, json, &mut signature.type_vars);
+        signature.attributes.push(attribute);
+    }
+    for (i, (port, (_, json))) in signature.outputs.iter().zip(op.map("outputs")?).enumerate() {
+        if json.get("shape").is_none() && !port.variadic {
+            signature.attributes.push(Attribute {
+                name: format!("shape_of_{}", port.name),
+                description: format!("The shape of the output `{}`, unless the op runs into a tensor.", port.name),
+                kind: AttributeKind::Plain(Type::Ints),
+                default: None,
+                required: false,
+                values: Vec::new(),
+                is_number: false,
+                element_of: None,
+                shape_of: Some(i),
+            });
+        }
     }
     let members = op.map("inputs")?.iter().chain(attributes.entries()?).chain(op.map("outputs")?);
     let optional = op.map("outputs")?.iter().zip(&signature.outputs).filter(|(_, port)| port.optional);
@@ -50,6 +70,39 @@ pub(super) fn check(op: &Json) -> Result<Signature> {
     check_distinct(members.map(|(key, _)| (key, names::snake(&key.text))).chain(setters))?;
     check_distinct(op.map("typeConstraints")?.iter().map(|(key, _)| (key, names::type_name(&key.text))))?;
     Ok(signature)
+}
+
+/// The attribute by which the caller gives an output's shape, if the manifest has no rule for it.
+pub(super) fn shape_attribute(signature: &Signature, output: usize) -> Option<usize> {
+    signature.attributes.iter().position(|attribute| attribute.shape_of == Some(output))
+}
+
+/// The value of attribute number `i`, when it is set.
+pub(super) fn attribute_atom(attribute: &Attribute, i: usize, ty: &Type) -> Expr {
+    let values = if matches!(ty, Type::Str | Type::Int) { attribute.values.clone() } else { Vec::new() };
+    Expr::new(Op::Given(Given::Attribute(i), values), ty.clone(), Vec::new())
+}
+
+/// A type variable that an attribute chooses has that attribute's default. An unset `value` is a float32 in ONNX.
+fn set_type_default(attribute: &Attribute, json: &Json, vars: &mut [TypeVar]) {
+    let (var, code) = match (&attribute.kind, attribute.element_of) {
+        (AttributeKind::DType(var), _) => (*var, json.get("default").and_then(|code| code.int().ok())),
+        (_, Some(var)) => (var, DType::named("float32").map(|dtype| dtype.row.onnx_code())),
+        _ => return,
+    };
+    let var = &mut vars[var];
+    var.default = var.default.or(var
+        .dtypes
+        .iter()
+        .find(|dtype| Some(dtype.row.onnx_code()) == code)
+        .copied()
+        .map(TypeRef::Fixed));
+}
+
+/// The first output's type variable, if no required input binds it.
+fn open_variable(signature: &Signature) -> Option<usize> {
+    let Some(TypeRef::Var(var)) = signature.outputs[0].dtype else { return None };
+    signature.inputs.iter().all(|input| input.optional || input.dtype != Some(TypeRef::Var(var))).then_some(var)
 }
 
 /// Names that differ in a manifest, such as `maxLen` and `max_len`, can be one in Rust.
@@ -118,6 +171,10 @@ fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
     if variadic && (optional || host.is_some()) {
         return Err(key.span.error("a variadic port can't be optional or on the host").hint("remove one of the keys"));
     }
+    let storage = storage(json, dtype, vars)?;
+    if storage.is_some() && (variadic || host.is_some()) {
+        return Err(key.span.error("only a port of one tensor has a `storage`").hint("remove the key"));
+    }
     Ok(Port {
         name: identifier(&key.text, &key.span)?,
         onnx: json.text("onnx")?.unwrap_or(&key.text).to_owned(),
@@ -126,7 +183,34 @@ fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
         host,
         optional,
         variadic,
+        storage,
     })
+}
+
+/// `storage` and `narrowing`. They mean nothing to a port that never has 64 bits.
+fn storage(json: &Json, dtype: Option<TypeRef>, vars: &[TypeVar]) -> Result<Option<Storage>> {
+    let narrowing =
+        json.get("narrowing").map(|how| how.one_of("narrowing", &[("checked", false), ("saturating", true)]));
+    let saturates = narrowing.transpose()?;
+    let is_wide = |dtype: &DType| dtype.row.bits() == 64;
+    let may_be_wide = match dtype {
+        Some(TypeRef::Var(var)) => vars[var].dtypes.iter().any(is_wide),
+        Some(TypeRef::Fixed(dtype)) => is_wide(&dtype),
+        None => false,
+    };
+    let Some(name) = json.get("storage").filter(|_| may_be_wide) else { return Ok(None) };
+    let stored = match DType::named(name.str()?) {
+        Some(dtype) => TypeRef::Fixed(dtype),
+        None => type_ref(vars, name)?,
+    };
+    match stored {
+        TypeRef::Fixed(dtype) if ["int32", "uint32"].contains(&dtype.name) => {
+            Ok(Some(Storage { dtype, saturates: saturates.unwrap_or(false) }))
+        }
+        TypeRef::Fixed(dtype) if is_wide(&dtype) => Ok(None),
+        _ if Some(stored) == dtype => Ok(None),
+        _ => Err(name.error("a 64-bit port is stored as it is, or in 32 bits").hint("write \"int32\" or \"uint32\"")),
+    }
 }
 
 fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute> {
@@ -152,6 +236,12 @@ fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute>
         name: identifier(&key.text, &key.span)?,
         description: json.text("description")?.unwrap_or_default().to_owned(),
         required: json.flag("required")? && default.is_none(),
+        is_number: json.text("type")? == Some("number"),
+        element_of: open_variable(signature).filter(|_| {
+            key.text == "value"
+                && matches!(kind, AttributeKind::Plain(Type::Float | Type::Int | Type::Floats | Type::Ints))
+        }),
+        shape_of: None,
         kind,
         default,
         values,
@@ -172,16 +262,14 @@ fn constant(json: &Json, ty: &Type) -> Result<Value> {
 fn attribute_kind(key: &Key, json: &Json, signature: &Signature) -> Result<AttributeKind> {
     let of = || var_named(&signature.type_vars, json.require("of")?);
     if let Some(name) = json.get("type") {
-        let others = [("bool", Type::Bool), ("string", Type::Str), ("dtype", Type::Missing)];
+        let others = [("number", Type::Float), ("bool", Type::Bool), ("string", Type::Str), ("dtype", Type::Missing)];
         return Ok(match name.one_of("attribute type", &[&HOST_TYPES[..], &others].concat())? {
             Type::Missing => AttributeKind::DType(of()?),
             Type::Scalar => AttributeKind::Scalar(of()?),
             ty => AttributeKind::Plain(ty),
         });
     }
-    if let ("to" | "dtype" | "output_dtype", Some(TypeRef::Var(var))) = (key.text.as_str(), signature.outputs[0].dtype)
-        && signature.inputs.iter().all(|input| input.optional || input.dtype != Some(TypeRef::Var(var)))
-    {
+    if let ("to" | "dtype" | "output_dtype", Some(var)) = (key.text.as_str(), open_variable(signature)) {
         return Ok(AttributeKind::DType(var));
     }
     let values = json.list("values")?;

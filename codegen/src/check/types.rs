@@ -8,7 +8,6 @@ pub(super) fn mismatch(wanted: impl std::fmt::Display, found: &Expr, span: &Span
     let wanted = wanted.to_string();
     let hint = match (&found.unnamed().op, &found.ty) {
         (Op::Missing(reason), _) => format!("{reason}; add `| default(...)`"),
-        (_, Type::Int | Type::Float) if wanted == "a bool" => "compare it, as in `x != 0`".to_owned(),
         (_, Type::Ints) => "take one item with `[i]`, the product with `numel`, or the length with `len`".to_owned(),
         (_, Type::Str) => "`~` joins strings, and `==` compares them".to_owned(),
         _ => format!("write an expression that gives {wanted}"),
@@ -21,6 +20,9 @@ pub(super) fn coerce(expr: Expr, ty: &Type, span: &Span) -> Result<Expr> {
     let literal = expr.unnamed();
     match (&expr.ty, ty) {
         (from, to) if from == to => Ok(expr),
+        (Type::Int | Type::Float | Type::Str | Type::Ints | Type::Floats | Type::Missing, Type::Bool) => {
+            Ok(truth(&expr))
+        }
         (Type::Bool, Type::Float) => Ok(expr.apply(Op::Convert, Type::Int).apply(Op::Convert, Type::Float)),
         (Type::Bool | Type::Float, Type::Int)
         | (Type::Int, Type::Float)
@@ -33,6 +35,18 @@ pub(super) fn coerce(expr: Expr, ty: &Type, span: &Span) -> Result<Expr> {
         }
         _ => Err(mismatch(ty, &expr, span)),
     }
+}
+
+/// As in Jinja, zero and what is empty or unset are false.
+fn truth(expr: &Expr) -> Expr {
+    let (value, nothing) = match expr.ty {
+        Type::Missing => return Expr::bool(false),
+        Type::Int => (expr.clone(), Value::Int(0)),
+        Type::Float => (expr.clone(), Value::Float(0.0)),
+        Type::Str => (expr.clone(), Value::text("")),
+        _ => (expr.apply(Op::Len, Type::Int), Value::Int(0)),
+    };
+    Expr::all(defined(expr).into_iter().chain([value.test(Op::Compare("!="), &Expr::constant(nothing))]))
 }
 
 /// The type that values of two types can both be.
@@ -87,6 +101,11 @@ pub(super) fn arithmetic(arith: Arith, args: &[(Expr, Span); 2]) -> Result<Expr>
 pub(super) fn binary(operator: &'static str, args: [(Expr, Span); 2]) -> Result<Expr> {
     let [(a, a_span), (b, b_span)] = args.clone();
     match operator {
+        // As in Jinja, the value is one of the two.
+        "and" | "or" if common(&a.ty, &b.ty).is_some_and(|ty| !matches!(ty, Type::Bool | Type::Missing)) => {
+            let holds = coerce(a.clone(), &Type::Bool, &a_span)?;
+            if operator == "and" { choice(holds, b, a, &b_span) } else { choice(holds, a, b, &b_span) }
+        }
         "and" | "or" => {
             let op = if operator == "and" { Op::And } else { Op::Or };
             let (a, b) = (coerce(a, &Type::Bool, &a_span)?, coerce(b, &Type::Bool, &b_span)?);

@@ -108,13 +108,17 @@ impl<'a> Api<'a> {
             builder::settings(unit).into_iter().filter(|setting| setting.initial.is_none()).collect();
         let attributes = required.iter().map(|Setting { field, parameter, .. }| quote!(#field: #parameter));
         let values = required.iter().map(|setting| &setting.field);
+        let signature = &unit.op.signature;
+        let shapes =
+            signature.attributes.iter().filter(|own| own.shape_of.is_some_and(|i| !signature.outputs[i].optional));
+        let shapes: Vec<_> = shapes.map(|own| super::setting(&own.name)).collect();
         let doc =
             names::doc(&format!("{}\n\n[`{builder}`] has its options, and can write into your tensors.", self.doc()));
         let (result, turbofish) = (self.result().0, self.turbofish());
         quote! {
             #doc
-            pub fn #module #declaration(#(#parameters,)* #(#attributes),*) -> rt::Result<#result> #where_clause {
-                super::#builder::new(#(#values),*).run #turbofish(#(#arguments),*)
+            pub fn #module #declaration(#(#parameters,)* #(#attributes,)* #(#shapes: &[i64],)*) -> rt::Result<#result> #where_clause {
+                super::#builder::new(#(#values),*) #(.#shapes(#shapes))* .run #turbofish(#(#arguments),*)
             }
         }
     }

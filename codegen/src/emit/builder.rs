@@ -49,10 +49,16 @@ fn described(description: &str, fallback: String) -> String {
     if description.is_empty() { fallback } else { names::markdown(description) }
 }
 
+/// As a `number` holds it: an integer exactly, and anything else as an `f32`.
+fn number(value: f64) -> f64 {
+    if value.fract() == 0.0 { value } else { (value as f32).into() }
+}
+
 pub(super) fn default_value(value: &Value, attribute: &Attribute) -> TokenStream {
     match value {
         Value::Bool(value) => quote!(#value),
         Value::Int(value) => Literal::i64_unsuffixed(*value).into_token_stream(),
+        Value::Float(value) if attribute.is_number => Literal::f64_unsuffixed(number(*value)).into_token_stream(),
         Value::Float(value) => Literal::f32_unsuffixed(*value as f32).into_token_stream(),
         Value::List(items) => {
             let items = items.iter().map(|item| default_value(item, attribute));
@@ -74,6 +80,7 @@ pub(super) fn attribute_setting(attribute: &Attribute, unit: &Unit<'_>) -> Optio
             let (module, kind) = (&unit.module, super::enum_name(attribute));
             [quote!(super::#module::#kind), quote!(#module::#kind), quote!(#field)]
         }
+        _ if attribute.is_number => [quote!(impl rt::Real), quote!(f64), quote!(rt::Real::real(#field))],
         AttributeKind::Plain(ty) => host_value(ty, &field),
     };
     let mut doc = described(&attribute.description, format!("The attribute `{}`.", attribute.name));

@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 
 use super::expr::{Emitter, plain};
-use super::{Unit, names};
+use super::{Unit, declared, names};
 use crate::diagnostic::Result;
 use crate::fold::Tree;
 use crate::ir::{Expr, Level, Value};
@@ -16,6 +16,7 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
     let op = unit.op;
     let mut emitter = Emitter::new(op);
     let scalars = scalar_checks(unit);
+    let (given_shapes, declared) = (declared::given_shapes(unit), declared::selection(unit, &mut emitter)?);
     let checks = op.checks.iter().map(|own| check(own, &mut emitter)).collect::<Result<TokenStream>>()?;
     let when = match emitter.known(&op.when) {
         Some(Value::Bool(true)) => None,
@@ -58,6 +59,8 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
         ) -> rt::Result<()> {
             let caps = call.caps();
             #scalars
+            #given_shapes
+            #declared
             #locals
             #checks
             #when
@@ -127,7 +130,7 @@ fn output(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenS
 }
 
 fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
-    let Variant { id, requires, when, demote_when, scratch, passes } = &unit.op.variants[i];
+    let Variant { id, requires, when, demote_when, superseded_by, scratch, passes } = &unit.op.variants[i];
     if !unit.is_live(i) {
         return Ok(TokenStream::new());
     }
@@ -139,7 +142,13 @@ fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<Token
             None => quote!(!last_resort),
         });
     }
-    if emitter.known(&guard).is_none() {
+    for other in unit.op.variants.iter().filter(|other| superseded_by.contains(&other.id)) {
+        let fits = emitter.guard(&Expr::all([other.requires.clone(), other.when.clone()]))?.operand();
+        let is_demoted = other.demote_when.as_ref().map(|demote| emitter.guard(demote)).transpose()?;
+        let is_demoted = is_demoted.map(|code| code.operand()).into_iter();
+        guards.push(quote!((!#fits #(|| #is_demoted)*)));
+    }
+    if emitter.known(&guard) != Some(Value::Bool(true)) {
         let guard = emitter.guard(&guard)?;
         guards.push(if guards.is_empty() { guard.into_token_stream() } else { guard.operand() });
     }
@@ -149,11 +158,8 @@ fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<Token
             (emitter.dtype(&scratch.dtype)?, emitter.argument(&scratch.shape)?, emitter.value(&scratch.count)?);
         body.extend(quote!(call.scratch(#dtype, #shape, #count)?;));
     }
-    for (own, tree) in passes.iter().zip(&unit.specialised.trees[i]) {
-        if let Some(tree) = tree {
-            body.extend(pass(own, tree, unit, emitter)?);
-        }
-    }
+    let live = passes.iter().zip(&unit.specialised.trees[i]).filter_map(|(pass, tree)| Some((pass, tree.as_ref()?)));
+    body.extend(rounds(&live.collect::<Vec<_>>(), 0, unit, emitter)?);
     let locals = emitter.close(Level::Variant);
     let guard = (!guards.is_empty()).then(|| quote!(if #(#guards)&&*));
     // The op's own locals wait for the first variant that needs them, so a call that ends sooner doesn't pay for them.
@@ -171,12 +177,45 @@ fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<Token
     })
 }
 
+/// Passes that share `depth` groups, each in the loops of its further groups.
+fn rounds(
+    passes: &[(&Pass, &Tree<usize>)],
+    depth: usize,
+    unit: &Unit<'_>,
+    emitter: &mut Emitter<'_>,
+) -> Result<TokenStream> {
+    let group = |pass: &Pass| pass.groups.get(depth).map(|group| group.first);
+    let mut code = TokenStream::new();
+    for run in passes.chunk_by(|a, b| group(a.0).is_some() && group(a.0) == group(b.0)) {
+        code.extend(match run[0].0.groups.get(depth) {
+            None => pass(run[0].0, run[0].1, unit, emitter)?,
+            Some(group) => {
+                let (local, count) = (format_ident!("{}", group.local), emitter.value(&group.count)?);
+                let body = rounds(run, depth + 1, unit, emitter)?;
+                quote!(for #local in rt::counter(#count)? { #body })
+            }
+        });
+    }
+    Ok(code)
+}
+
 fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
     let kernel = emitter.tree(tree, &|_, slot| {
         let field = &unit.slots[*slot];
         plain(quote!(kernels.#field))
     })?;
-    let bindings = pass.bindings.iter().map(|own| binding(own, emitter)).collect::<Result<TokenStream>>()?;
+    let mut bindings = TokenStream::new();
+    for (number, own) in pass.bindings.iter().enumerate() {
+        bindings.extend(binding(own, emitter)?);
+        if let Some(length) = &own.length {
+            let fixed = emitter.tree(tree, &|_, slot| {
+                let field = unit.fixed_field(*slot);
+                plain(quote!(kernels.#field))
+            })?;
+            let (name, number, length) = (&own.name, names::index(number), emitter.value(length)?);
+            bindings.extend(quote!(call.cut_binding(#name, #kernel, #fixed, #number, #length)?;));
+        }
+    }
     let (launch, grid) = match &pass.grid {
         Grid::Exact(sizes) => {
             let sizes = sizes.iter().map(|size| emitter.value(size)).collect::<Result<Vec<_>>>()?;
@@ -185,6 +224,14 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
         Grid::Folded(count) => {
             let count = emitter.value(count)?;
             (quote!(launch_folded), quote!(#count))
+        }
+        Grid::Pinned(count, pins) => {
+            let count = emitter.value(count)?;
+            let pin = |pin: &Option<Expr>| {
+                pin.as_ref().map_or(Ok(quote!(None)), |size| emitter.value(size).map(|size| quote!(Some(#size))))
+            };
+            let pins = pins.iter().map(pin).collect::<Result<Vec<_>>>()?;
+            (quote!(launch_pinned), quote!(#count, [#(#pins),*]))
         }
     };
     let turns = pass.turns.as_ref().map(|turns| emitter.value(turns)).transpose()?.into_iter();
@@ -195,6 +242,11 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
         #(if caps.cuts_loops { call.count_turns(#turns); })*
         call.#launch(&#id, #kernel, #grid)?;
     }};
+    if !pass.aliases.is_empty() {
+        let pairs = pass.aliases.iter().map(|(input, output)| [input, output].map(|port| names::index(*port)));
+        let pairs = pairs.map(|[input, output]| quote!((#input, #output)));
+        code = quote!({ if !call.passes_over(&[#(#pairs),*]) #code });
+    }
     if let Some(repeat) = &pass.repeat {
         let repeat = emitter.value(repeat)?;
         code = quote!(for index in rt::counter(#repeat)? #code);
@@ -216,7 +268,9 @@ fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> 
                 Source::Scratch(i) => (quote!(bind_scratch), i),
             };
             let (number, item) = (names::index(*number), emitter.value(item.as_ref().unwrap_or(&Expr::int(0)))?);
-            Ok(quote!(call.#function(#number, #item);))
+            let Some((scratch, when)) = &binding.stand_in else { return Ok(quote!(call.#function(#number, #item);)) };
+            let (scratch, when) = (names::index(*scratch), emitter.value(when)?);
+            Ok(quote!(if #when { call.bind_scratch(#scratch, 0); } else { call.#function(#number, #item); }))
         }
         Resource::Fault(message) => Ok(quote!(call.bind_fault(&#message)?;)),
         Resource::Params(params) => params.fields.iter().map(|own| field(own, emitter)).collect(),

@@ -82,13 +82,15 @@ pub(super) fn entry(unit: &Unit<'_>) -> Result<TokenStream> {
         quote!(#field: args.wants(#i))
     });
     let attribute_infos = signature.attributes.iter().map(|attribute| {
-        let (AttributeKind::DType(var) | AttributeKind::Scalar(var)) = attribute.kind else {
-            let name = &attribute.name;
-            return quote!((#name, rt::TypeRef::None));
+        let var = match attribute.kind {
+            AttributeKind::DType(var) | AttributeKind::Scalar(var) => Some(var),
+            AttributeKind::Plain(_) => attribute.element_of,
         };
-        let (name, dtype) = (&attribute.name, type_ref(Some(TypeRef::Var(var))));
+        let (name, dtype) = (&attribute.name, type_ref(var.map(TypeRef::Var)));
         quote!((#name, #dtype))
     });
+    let is_element = |own: &&Attribute| own.element_of.is_some() || matches!(own.kind, AttributeKind::Scalar(_));
+    let elements = signature.attributes.iter().filter(is_element).map(|own| &own.name);
     let defaults = signature.type_vars.iter().enumerate().map(|(var, own)| {
         let is_open = own.default.is_none() && own.dtypes.len() > 1 && signature.is_required(var);
         type_ref((!is_open).then(|| unit.default_of(var)))
@@ -105,6 +107,7 @@ pub(super) fn entry(unit: &Unit<'_>) -> Result<TokenStream> {
             info: &INFO,
             domain: #domain,
             attributes: &[#(#attribute_infos),*],
+            elements: &[#(#elements),*],
             type_defaults: &[#(#defaults),*],
             variants: &[#(#variants),*],
             kernels: &[#(&wgsl::#kernels),*],

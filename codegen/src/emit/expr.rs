@@ -332,6 +332,7 @@ impl<'a> Emitter<'a> {
                 quote!(op.#field.is_some())
             }
             Given::Index => quote!(index),
+            Given::Local(name) => format_ident!("{name}").into_token_stream(),
             Given::Device(field) => {
                 let field = format_ident!("{field}");
                 quote!(caps.#field)

@@ -68,10 +68,13 @@ pub(super) fn tables(unit: &Unit<'_>) -> TokenStream {
             }
         }
     }
+    let fixed_fields: Vec<_> = (0..fields.len()).filter_map(|slot| unit.fixed_field(slot)).collect();
     let statics = tables.iter().map(|(kernels, name, _)| {
+        let fixed =
+            kernels.iter().map(|id| Literal::u64_unsuffixed(id.map_or(0, |id| specialised.kernels[&id].shape.fixed)));
         let kernels =
             kernels.iter().map(|id| id.map(static_name).map_or(quote!(None), |name| quote!(Some(&wgsl::#name))));
-        quote!(static #name: Kernels = Kernels { #(#fields: #kernels),* };)
+        quote!(static #name: Kernels = Kernels { #(#fields: #kernels,)* #(#fixed_fields: #fixed,)* };)
     });
     let arms = tables.iter().map(|(_, name, patterns)| quote!(#(#patterns)|* => Some(&#name),));
     let count = names::index(unit.op.signature.type_vars.len());
@@ -79,6 +82,7 @@ pub(super) fn tables(unit: &Unit<'_>) -> TokenStream {
         /// The kernels of one assignment of dtypes, by variant and pass.
         struct Kernels {
             #(#fields: Option<&'static rt::Kernel>,)*
+            #(#fixed_fields: u64,)*
         }
         #(#statics)*
         /// Inlined into a typed call, this folds to one table, and no other is linked.

@@ -6,13 +6,14 @@
 mod api;
 mod bounds;
 mod builder;
+mod declared;
 mod dispatch;
 mod dynamic;
 mod expr;
 mod kernels;
 pub(crate) mod names;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
@@ -20,7 +21,7 @@ use quote::{format_ident, quote};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Type;
 use crate::model::{Attribute, Operator, Port, TypeRef};
-use crate::specialise::Specialised;
+use crate::specialise::{Slot, Specialised};
 
 /// The names that generated code uses beside arguments, and the builder's own methods.
 const RESERVED_ARGUMENTS: &str = "op call caps types kernels gpu targets outputs index rt last_resort launch dispatch \
@@ -54,6 +55,7 @@ struct Unit<'a> {
     builder: Ident,
     /// The field of `Kernels` for each slot.
     slots: Vec<Ident>,
+    has_lengths: bool,
 }
 
 /// `candidate` numbers and describes a copy of the op with other tunables.
@@ -67,7 +69,10 @@ pub(crate) fn operator(
     let name = candidate.map_or(op.name.clone(), |(number, _)| format!("{}Candidate{number}", op.name));
     let label = candidate.map_or(op.name.clone(), |(_, tunables)| format!("{}[{tunables}]", op.name));
     let (module, builder) = (names::snake_except(&name, "rt wgsl"), names::type_name(&name));
-    let unit = Unit { specialised, op, options, feature, label, module, builder, slots: slot_names(specialised) };
+    let passes = op.variants.iter().flat_map(|variant| &variant.passes);
+    let has_lengths = passes.flat_map(|pass| &pass.bindings).any(|binding| binding.length.is_some());
+    let unit =
+        Unit { has_lengths, specialised, op, options, feature, label, module, builder, slots: slot_names(specialised) };
     let (api, module) = (api::Api::new(&unit), &unit.module);
     let builder_doc = names::doc(&format!("{}\n\n[`{module}()`] runs it with its defaults.", api.doc()));
     let module_doc = names::doc(&format!("The types of [`{}`].", unit.builder));
@@ -185,14 +190,18 @@ pub(crate) fn files(ops: &[&Emitted], options: Options) -> Result<BTreeMap<Strin
 }
 
 fn slot_names(specialised: &Specialised) -> Vec<Ident> {
-    let mut taken: Vec<Ident> = Vec::new();
-    for slot in &specialised.slots {
+    let (mut taken, mut next) = (BTreeSet::new(), BTreeMap::new());
+    let name = |slot: &Slot| {
         let variant = &specialised.op.variants[slot.variant];
         let stem = names::snake(&format!("{}_{}", variant.id, variant.passes[slot.pass].id));
-        let numbered = (2..).map(|n: usize| format_ident!("{stem}_{n}"));
-        taken.extend([stem.clone()].into_iter().chain(numbered).find(|name| !taken.contains(name)));
-    }
-    taken
+        let (number, mut name) = (next.entry(stem.clone()).or_insert(1usize), stem.clone());
+        while !taken.insert(name.clone()) {
+            *number += 1;
+            name = format_ident!("{stem}_{}", *number);
+        }
+        name
+    };
+    specialised.slots.iter().map(name).collect()
 }
 
 impl<'a> Unit<'a> {
@@ -211,6 +220,11 @@ impl<'a> Unit<'a> {
     /// Whether some assignment can take a variant.
     fn is_live(&self, variant: usize) -> bool {
         self.op.variants[variant].passes.is_empty() || self.specialised.trees[variant].iter().any(Option::is_some)
+    }
+
+    /// The field of `Kernels` that says which of a slot's arrays have a fixed length, if any binding has a `length`.
+    fn fixed_field(&self, slot: usize) -> Option<Ident> {
+        self.has_lengths.then(|| format_ident!("_fixed{slot}"))
     }
 
     /// What a type variable is when nothing in a call binds it.

@@ -8,9 +8,11 @@ use heck::ToShoutySnakeCase;
 use minijinja::value::{Object, ObjectRepr, Value as Jinja};
 use minijinja::{Error, ErrorKind};
 
+use super::upstream::{self, Manner};
 use crate::check::NAMESPACES;
+use crate::diagnostic::Span;
 use crate::fold::{Facts, Unknown};
-use crate::ir::{Expr, Value};
+use crate::ir::{Expr, Given, Op, Value};
 
 /// The detail of the error that stops a template at a value that it can't have.
 pub(super) const REFUSED: &str = "not known at build time";
@@ -30,7 +32,10 @@ pub(super) type Reading = (String, Read);
 
 /// What `path` stands for, or the atom that must be decided first.
 pub(super) fn read(names: &BTreeMap<String, Expr>, path: &str, facts: &mut Facts) -> Result<Read, Expr> {
-    let Some(value) = names.get(path) else { return Ok(Read::Undefined) };
+    // A type variable's bare name is its WGSL type.
+    let Some(value) = names.get(path).or_else(|| names.get(&format!("dtypes.{path}"))) else {
+        return Ok(Read::Undefined);
+    };
     Ok(match facts.fold(value) {
         Ok(value) => Read::Known(value),
         Err(Unknown::Needs(atom)) => return Err(atom),
@@ -60,6 +65,9 @@ pub(super) struct Log {
 pub(super) struct Context {
     pub names: Arc<BTreeMap<String, Expr>>,
     pub declarations: String,
+    pub manner: Arc<Manner>,
+    /// The manifest's `shader`.
+    pub span: Span,
     pub log: Mutex<Log>,
 }
 
@@ -70,6 +78,11 @@ impl Context {
 
     pub fn root(self: &Arc<Self>) -> Jinja {
         Jinja::from_object(Namespace { context: self.clone(), prefix: String::new() })
+    }
+
+    /// Upstream's flags are 0 and 1.
+    fn is_attribute(&self, path: &str) -> bool {
+        self.names.get(path).is_some_and(|value| matches!(value.unnamed().op, Op::Given(Given::Attribute(_), _)))
     }
 
     fn get(self: &Arc<Self>, path: String) -> Option<Jinja> {
@@ -91,7 +104,13 @@ impl Context {
         }
         let within = |prefix| Some(Jinja::from_object(Namespace { context: self.clone(), prefix }));
         match read {
+            Read::Known(Value::Bool(flag)) if self.manner.is_upstream() && self.is_attribute(&path) => {
+                Some(i64::from(flag).into())
+            }
+            Read::Known(value) if self.manner.is_upstream() => Some(jinja(&upstream::whole(value))),
             Read::Known(value) => Some(jinja(&value)),
+            Read::Undefined if self.manner.offers(&path) => Some(upstream::function(path, self.span.clone())),
+            Read::Undefined if path == "repeat" && self.names.get("repeat.index").is_none() => None,
             Read::Undefined if path == "source" => within(String::new()),
             Read::Undefined if NAMESPACES.contains(&path.as_str()) || path == "env" || path == "env.wgsl" => {
                 within(path + ".")

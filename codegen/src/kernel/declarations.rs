@@ -3,18 +3,26 @@
 //! The variable of the params is left out: the runtime appends it, as immediates or as a uniform.
 
 use super::{Stop, settled};
-use crate::fold::Facts;
+use crate::fold::{Facts, Unknown};
+use crate::ir::Value;
 use crate::model::{Params, Pass, Resource};
 
-pub(super) fn write(pass: &Pass, facts: &mut Facts) -> Result<String, Stop> {
+/// In the plain form, a binding with no `name` has its port's, and no array has a length.
+pub(super) fn write(pass: &Pass, facts: &mut Facts, is_plain: bool) -> Result<String, Stop> {
     let mut text = String::new();
     for (number, binding) in pass.bindings.iter().enumerate() {
-        let name = &binding.name;
+        let name = binding.port_name.as_ref().filter(|_| is_plain).unwrap_or(&binding.name);
         let variable = |access, ty| format!("@group(0) @binding({number}) var<storage, {access}> {name}: {ty};\n");
         text += &match &binding.resource {
             Resource::Tensor { element_type, writable, .. } => {
                 let element = settled(element_type, facts, "the element type", &binding.span)?;
-                variable(if *writable { "read_write" } else { "read" }, format!("array<{element}>"))
+                // A length that only a call settles is the size of the range that is bound.
+                let length = match binding.length.as_ref().filter(|_| !is_plain).map(|length| facts.fold(length)) {
+                    Some(Ok(Value::Int(length @ 1..))) => format!(", {length}"),
+                    Some(Err(Unknown::Needs(atom))) => return Err(Stop::Needs(atom)),
+                    _ => String::new(),
+                };
+                variable(if *writable { "read_write" } else { "read" }, format!("array<{element}{length}>"))
             }
             Resource::Fault(_) => {
                 variable("read_write", "atomic<u32>".into())

@@ -5,6 +5,7 @@ mod declarations;
 mod opaque;
 mod prune;
 mod render;
+mod upstream;
 mod validate;
 
 use std::collections::HashMap;
@@ -20,6 +21,9 @@ use context::{Read, Reading};
 pub(crate) use prune::Features;
 use render::Renderer;
 pub(crate) use validate::Shape;
+
+/// The name of the one template that the generator brings itself.
+pub(crate) const NARROW_TEMPLATE: &str = "opkiln:narrow";
 
 pub(crate) struct Kernel {
     /// A hash of everything else, so that equal kernels are stored once.
@@ -88,27 +92,56 @@ pub(crate) struct Kiln<'a> {
     validated: &'a Validated,
     /// By template and declarations. A template is a function of what it reads, so a match here saves rendering it again.
     rendered: HashMap<u64, Vec<Render>>,
+    /// Which of the two forms of the declarations to try first: the one that last worked.
+    plain_first: bool,
 }
 
 impl<'a> Kiln<'a> {
-    pub fn new(search: &SearchPath, validated: &'a Validated) -> Self {
-        Self { renderer: Renderer::new(search), validated, rendered: HashMap::new() }
+    /// `plain_first` only saves time, for ops whose templates are known to go by their ports' names.
+    pub fn new(search: &SearchPath, validated: &'a Validated, plain_first: bool) -> Self {
+        Self { renderer: Renderer::new(search), validated, rendered: HashMap::new(), plain_first }
     }
 
+    /// A template doesn't say whether it was written for upstream's loader or for ours, so each way is tried.
     pub fn kernel(&mut self, mut request: Request<'_>) -> Result<Arc<Kernel>, Stop> {
         let pass = request.pass;
-        let declarations = declarations::write(pass, request.facts)?;
-        let key = digest((&pass.shader, &declarations));
-        let kernel = match self.recall(key, &mut request)? {
-            Some(kernel) => kernel,
-            None => {
-                let (reads, kernel) = self.fire(&declarations, &mut request)?;
-                self.rendered.entry(key).or_default().push((reads, kernel.clone()));
-                kernel
+        let mut forms = Vec::new();
+        for is_plain in [self.plain_first, !self.plain_first] {
+            forms.push((is_plain, declarations::write(pass, request.facts, is_plain)?));
+        }
+        forms.dedup_by(|a, b| a.1 == b.1);
+        let mut errors = Vec::new();
+        for as_upstream in [false, true] {
+            self.renderer.read_as_upstream(as_upstream);
+            for (is_plain, declarations) in &forms {
+                match self.attempt(declarations, as_upstream, &mut request) {
+                    Ok(kernel) => {
+                        self.plain_first = *is_plain;
+                        check_features(&kernel, &mut request)?;
+                        check_workgroup_size(&kernel, &mut request)?;
+                        return Ok(kernel);
+                    }
+                    Err(Stop::Error(error)) => errors.push((is_of_the_way(&error, pass, *is_plain), error)),
+                    Err(needs) => return Err(needs),
+                }
             }
-        };
-        check_features(&kernel, &mut request)?;
-        check_workgroup_size(&kernel, &mut request)?;
+        }
+        let telling = errors.iter().position(|(is_of_the_way, _)| !is_of_the_way).unwrap_or(0);
+        Err(errors.swap_remove(telling).1.into())
+    }
+
+    fn attempt(
+        &mut self,
+        declarations: &str,
+        as_upstream: bool,
+        request: &mut Request<'_>,
+    ) -> Result<Arc<Kernel>, Stop> {
+        let key = digest((&request.pass.shader, declarations, as_upstream));
+        if let Some(kernel) = self.recall(key, request)? {
+            return Ok(kernel);
+        }
+        let (reads, kernel) = self.fire(declarations, request)?;
+        self.rendered.entry(key).or_default().push((reads, kernel.clone()));
         Ok(kernel)
     }
 
@@ -180,6 +213,18 @@ impl<'a> Kiln<'a> {
     }
 }
 
+/// Whether an error seems to come only from the way in which the template was read, and to hide the real one.
+fn is_of_the_way(error: &Diagnostic, pass: &Pass, is_plain: bool) -> bool {
+    let unused = pass
+        .bindings
+        .iter()
+        .filter_map(|own| own.port_name.as_ref().map(|port| if is_plain { &own.name } else { port }));
+    unused
+        .map(|name| format!("`{name}`"))
+        .chain([".0u".into(), "unknown function".into()])
+        .any(|sign| error.mentions(&sign))
+}
+
 /// The value of something that must be settled before a kernel is made.
 fn settled(value: &Expr, facts: &mut Facts, what: &str, span: &Span) -> Result<Value, Stop> {
     facts.fold(value).map_err(|unknown| match unknown {
@@ -187,7 +232,10 @@ fn settled(value: &Expr, facts: &mut Facts, what: &str, span: &Span) -> Result<V
         Unknown::Failed(reason) => {
             span.error(format!("{what} has no value: {reason}")).hint("guard this variant with `when`").into()
         }
-        _ => span.error(format!("{what} isn't known at build time")).hint("make it a choice among literals").into(),
+        _ => span
+            .error(format!("{what} isn't known at build time"))
+            .hint("make it a choice among literals, or list the op's calls with `Generator::declare`")
+            .into(),
     })
 }
 

@@ -7,8 +7,9 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Value as Jinja, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
-use super::Stop;
 use super::context::{self, Context, Log, Read, Reading};
+use super::upstream::{self, Manner};
+use super::{NARROW_TEMPLATE, Stop};
 use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::fold::{Facts, dtype_fact};
 use crate::ir::DTYPE_FACTS;
@@ -21,6 +22,7 @@ const MAX_INSTRUCTIONS: u64 = 5_000_000;
 pub(super) struct Renderer {
     environment: Environment<'static>,
     search: SearchPath,
+    manner: Arc<Manner>,
 }
 
 pub(super) struct Rendered {
@@ -54,7 +56,13 @@ impl Renderer {
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_fuel(Some(MAX_INSTRUCTIONS));
         environment.set_debug(false);
-        environment.set_formatter(|out, state, value| match value.kind() {
+        let manner = Arc::<Manner>::default();
+        let shared = manner.clone();
+        environment.set_formatter(move |out, state, value| match value.kind() {
+            ValueKind::Number if shared.is_upstream() && !value.is_integer() => {
+                let int = f64::try_from(value.clone()).ok().and_then(upstream::as_int);
+                minijinja::escape_formatter(out, state, &int.map_or(value.clone(), Jinja::from))
+            }
             // Jinja capitalises them, and WGSL doesn't.
             ValueKind::Bool => Ok(write!(out, "{}", value.is_true())?),
             _ => minijinja::escape_formatter(out, state, value),
@@ -67,25 +75,39 @@ impl Renderer {
         }
         let folders = search.clone();
         environment.set_loader(move |name: &str| match folders.find(name).map(|path| Source::read(&path)) {
+            _ if name == NARROW_TEMPLATE => Ok(Some(include_str!("narrow.wgsl.jinja").to_owned())),
             Some(Err(error)) => Err(Error::new(ErrorKind::InvalidOperation, error.message().to_owned())),
             source => Ok(source.and_then(Result::ok).map(|source| source.text.clone())),
         });
-        Self { environment, search: search.clone() }
+        Self { environment, search: search.clone(), manner }
     }
 
-    fn context(pass: &Pass, declarations: &str, facts: &Facts) -> Arc<Context> {
+    pub fn read_as_upstream(&self, as_upstream: bool) {
+        self.manner.set_upstream(as_upstream);
+    }
+
+    fn context(&self, pass: &Pass, declarations: &str, facts: &Facts) -> Arc<Context> {
         let log = Mutex::new(Log { facts: facts.clone(), ..Log::default() });
-        Arc::new(Context { names: pass.names.clone(), declarations: declarations.to_owned(), log })
+        Arc::new(Context {
+            names: pass.names.clone(),
+            declarations: declarations.to_owned(),
+            manner: self.manner.clone(),
+            span: pass.span.clone(),
+            log,
+        })
     }
 
     pub fn render(&self, pass: &Pass, declarations: &str, facts: &Facts) -> Result<Rendered, Stop> {
-        let context = Self::context(pass, declarations, facts);
+        let context = self.context(pass, declarations, facts);
         let mut out = Limited(Vec::new());
         let template = self.environment.get_template(&pass.shader);
         let result = template.and_then(|template| template.render_captured_to(context.root(), &mut out).map(drop));
         let log = std::mem::take(&mut *context.log());
         if let Some(atom) = log.needs {
             return Err(Stop::Needs(atom));
+        }
+        if result.as_ref().is_err_and(|error| self.manner.learn(innermost(error))) {
+            return self.render(pass, declarations, facts);
         }
         if let Some(path) = log.unprinted.first() {
             let span = result.err().and_then(|error| self.span_of(&error)).unwrap_or(pass.span.clone());
@@ -101,7 +123,7 @@ impl Renderer {
     /// The place in a template that wrote the byte at `offset` of its output.
     pub fn origin(&self, pass: &Pass, declarations: &str, facts: &Facts, offset: usize) -> Option<Span> {
         let template = self.environment.get_template(&pass.shader).ok()?;
-        let (text, spans) = template.render_with_spans(Self::context(pass, declarations, facts).root()).ok()?;
+        let (text, spans) = template.render_with_spans(self.context(pass, declarations, facts).root()).ok()?;
         let span = spans.iter().find(|span| span.output_range().contains(&offset))?;
         let source = self.source(span.name())?;
         let (range, output) = (span.source_range(), span.output_range());
@@ -135,7 +157,8 @@ impl Renderer {
                 .hint("test for that first, or guard the variant"),
             (Some((path, _)), _) if was_refused => span
                 .error(format!("the template reads `{path}`, which is known only when the op is called"))
-                .hint("move it into `params`, so that a new shape never makes a new shader"),
+                .hint("move it into `params`, so that every value shares one shader")
+                .hint("or list the op's shapes and attributes in the build script, with `Generator::declare`"),
             (_, ErrorKind::UndefinedError) => {
                 let text = &span.source.text[span.range.clone()];
                 let mut unknown =

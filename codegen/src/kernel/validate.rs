@@ -18,6 +18,8 @@ pub(crate) struct Shape {
     pub grid_width: Option<u32>,
     /// The size of one element of each binding, which is the least that can be bound.
     pub strides: Vec<u32>,
+    /// A bit for each binding that is an array of a fixed length. Its stride is the whole array's size.
+    pub fixed: u64,
 }
 
 pub(super) struct Fault {
@@ -103,11 +105,18 @@ pub(super) fn validate(
         workgroup_bytes: shared
             .fold(0, |sum: u32, (_, variable)| sum.saturating_add(size(variable.ty).next_multiple_of(16))),
         grid_width: grid_width(&module)?,
+        fixed: (0..pass.bindings.len().min(64))
+            .filter(|number| bound(&module, *number).is_some_and(|variable| is_fixed(&module.types[variable.ty].inner)))
+            .fold(0, |bits, number| bits | 1 << number),
         // With one to spare, for the params of a kernel whose pass has none.
         strides: (0..=pass.bindings.len())
             .map(|number| bound(&module, number).map_or(0, |variable| size(variable.ty)))
             .collect(),
     })
+}
+
+fn is_fixed(ty: &TypeInner) -> bool {
+    matches!(ty, TypeInner::Array { size: naga::ArraySize::Constant(_), .. })
 }
 
 fn grid_width(module: &Module) -> Result<Option<u32>, Fault> {

@@ -1,6 +1,7 @@
 //! Stage 1: a manifest of either dialect, with its skeletons, as one JSON tree in dialect 2.x.
 
 mod dialect;
+mod families;
 pub(crate) mod json;
 pub(crate) mod syntax;
 
@@ -38,6 +39,7 @@ pub(crate) fn manifest(path: &Path, search: &SearchPath) -> Result<Json> {
 fn extended(path: &Path, search: &SearchPath, depth: usize, count: &mut usize) -> Result<Json> {
     let mut own = Json::parse(&Source::read(path)?)?;
     own.entries()?;
+    families::expand(&mut own)?;
     dialect::upgrade(&mut own)?;
     let Some(extends) = own.take("extends") else { return Ok(own) };
     let mut merged = own.with(Kind::Map(Vec::new()));

@@ -18,6 +18,9 @@ fn it_checks_and_prints_a_folder() {
     assert!(print("check").contains(" 8 kernels"));
     assert!(print("rust").contains("pub fn scale<T: rt::Float>("));
     assert_eq!(print("wgsl").matches("fn main(").count(), 8);
+    let call = "Scale shapes.x=[2,3] factor=0.5 mode=negated";
+    let declared = run(&["rust", "tests/fixtures", "--declare", call]).unwrap();
+    assert!(declared.contains("(x: [2, 3], factor: 0.5, mode: negated)"));
     assert!(print("markdown").contains("| Scale | `x` → `y` | T: floats |"));
 }
 

@@ -28,7 +28,7 @@ fn faults_get_these_messages() {
         ("a type error", &[("count % 4 == 0", "shapes.x % 4 == 0")]),
         (
             "two errors at once",
-            &[("count % 4 == 0", "count"), ("\"count\": \"numel", "\"u\": \"dtypes.U\", \"count\": \"numel")],
+            &[("count % 4 == 0", "count in 4"), ("\"count\": \"numel", "\"u\": \"dtypes.U\", \"count\": \"numel")],
         ),
         ("a cycle", &[("\"shape\": \"shapes.x\"", "\"shape\": \"[count]\""), ("numel(shapes.x)", "numel(shapes.y)")]),
         ("a name used too early", &[cap, ("device.limits.maxComputeWorkgroupSizeX", "count")]),
@@ -52,6 +52,10 @@ fn faults_get_these_messages() {
         ("a name with an accent", &[("\"factor\": {", "\"facteur_é\": {")]),
         ("names that are one in Rust", &[("\"factor\": {", "\"X\": {}, \"factor\": {")]),
         ("values that are one in Rust", &[("\"negated\"]", "\"negated\", \"PLAIN\"]")]),
+        ("a misspelt variant", &[("\"id\": \"only\",", "\"id\": \"only\", \"supersededBy\": \"other\",")]),
+        ("a pair the wrong way round", &[("\"params\":", "\"viewAlias\": [[\"y\", \"x\"]], \"params\":")]),
+        ("a grid with no axis left", &[("{\"threads\":", "{\"x\": 1, \"y\": 1, \"z\": 1, \"threads\":")]),
+        ("a storage that is too narrow", &[("{\"dtype\": \"T\"}", "{\"dtype\": \"int64\", \"storage\": \"int8\"}")]),
         ("a later format", &[("\"name\":", "\"formatVersion\": 2, \"name\":")]),
     ];
     let message =

@@ -73,3 +73,16 @@ fn skeletons_and_dtypes() {
     let variables = ("{\"T\":", "{\"A\": \"all\", \"B\": \"all\", \"C\": \"all\", \"D\": \"all\", \"T\":");
     assert_refused("skeletons", &[variables], "more than 4096 assignments");
 }
+
+#[test]
+fn families() {
+    let family = |axes: usize, id: &str| {
+        let axes: Vec<_> = (0..axes).map(|i| format!("\"a{i}\": [0, 1]")).collect();
+        format!(
+            "\"variantFamilies\": [{{\"axes\": {{{}}}, \"variants\": [{{\"id\": \"{id}\"}}]}}], \"name\":",
+            axes.join(", ")
+        )
+    };
+    assert_refused("families", &[("\"name\":", &family(60, "x"))], "more than 4096 variants");
+    assert_refused("families", &[("\"name\":", &family(11, &"x".repeat(500_000)))], "more than 16777216 bytes");
+}

@@ -3,6 +3,7 @@
 //! `UPDATE_SNAPSHOTS=1 cargo test -p opkiln-codegen` rewrites the snapshots.
 
 mod command;
+mod declared;
 mod faults;
 mod limits;
 mod opaque;
@@ -12,7 +13,7 @@ mod saving;
 use std::fs;
 use std::path::Path;
 
-use opkiln_codegen::Generator;
+use opkiln_codegen::{Call, Generator};
 
 const MANIFEST: &str = include_str!("../fixtures/Scale/manifest.json");
 const TEMPLATE: &str = include_str!("../fixtures/Scale/scale.wgsl.jinja");
@@ -20,12 +21,28 @@ const RUNTIME: &str = "tests/fixtures/runtime";
 
 /// The generated files as one text, or the error. Each `test` has a folder of its own, with accents in its path.
 fn generate(test: &str, manifest: impl AsRef<[u8]>, template: impl AsRef<[u8]>) -> Result<String, String> {
+    generate_for(test, manifest, template, Vec::new())
+}
+
+fn generate_for(
+    test: &str,
+    manifest: impl AsRef<[u8]>,
+    template: impl AsRef<[u8]>,
+    calls: Vec<Call>,
+) -> Result<String, String> {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("généré {test}/set"));
     let folder = root.join("Scale");
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("manifest.json"), manifest).unwrap();
     fs::write(folder.join("scale.wgsl.jinja"), template).unwrap();
-    match Generator::new().for_opkiln().runtime(RUNTIME).ops(&folder).generate() {
+    match calls
+        .into_iter()
+        .fold(Generator::new(), Generator::declare)
+        .for_opkiln()
+        .runtime(RUNTIME)
+        .ops(&folder)
+        .generate()
+    {
         Ok(generated) => Ok(generated.files().map(|(path, text)| format!("==== {path}\n{text}")).collect()),
         Err(error) => Err(error.to_string().replace(&format!("{}/", root.display()), "")),
     }

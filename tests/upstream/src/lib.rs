@@ -1,4 +1,4 @@
-//! Upstream's Abs, BitCast and BitwiseNot.
+//! Ten of upstream's manifests. Identity has its own templates, and the others have ours.
 //!
 //! BitCast takes the dtypes that its manifest's guards can accept:
 //!

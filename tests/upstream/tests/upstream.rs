@@ -1,9 +1,20 @@
 //! Upstream's ops give the right results, and take the variants that their manifests say.
 
+#[path = "../../reference/activation.rs"]
+mod activation;
 #[path = "../../reference/bitwise.rs"]
 mod bitwise;
 #[path = "../../support/evaluator.rs"]
 mod evaluator;
+#[path = "../../reference/layout.rs"]
+mod layout;
+#[allow(dead_code, reason = "the activations need one function of it")]
+#[path = "../../reference/math.rs"]
+mod math;
+#[path = "upstream/newer.rs"]
+mod newer;
+#[path = "../../reference/reduce.rs"]
+mod reduce;
 #[path = "../../reference/support.rs"]
 mod support;
 
