@@ -41,6 +41,7 @@ pub struct Kernel {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Misfit {
     DTypes,
+    Refused,
     Feature(&'static str),
     /// What, how much of it is needed, and the limit.
     Limit(&'static str, i64, i64),
@@ -52,6 +53,7 @@ impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::DTypes => f.write_str("has no kernel for these dtypes"),
+            Self::Refused => f.write_str("has a kernel that the driver refused"),
             Self::Feature(feature) => write!(f, "needs the device feature {feature}"),
             Self::Limit(what, needed, limit) => write!(f, "needs {needed} {what}, and the device allows {limit}"),
             Self::Turns(turns) => {

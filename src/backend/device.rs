@@ -4,33 +4,27 @@
 //! error handler neither sees opkiln's errors nor has to be replaced.
 
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::pin::Pin;
 use std::sync::Mutex;
 use std::task::{Context, Poll, Waker};
 
+use super::quirks;
+use super::wgpu::wgt::PollType;
 use super::wgpu::{self, BufferUsages, ErrorFilter};
-use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Usage};
+use crate::backend::verdicts::{ARE_LATE, Verdicts};
+use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Submission, Usage};
 use crate::error::error;
 use crate::gpu::caps::Caps;
-use crate::gpu::lock;
+use crate::gpu::{MAX_IN_FLIGHT, lock};
 use crate::kernel::{Access, Kernel};
 use crate::{Error, Result};
-
-/// Enough to keep the GPU fed, and few enough to bound what a caller who never reads can pile up.
-const MAX_IN_FLIGHT: usize = 16;
-
-#[cfg(not(target_family = "wasm"))]
-type Verdict = Pin<Box<dyn Future<Output = Option<wgpu::Error>> + Send>>;
-#[cfg(target_family = "wasm")]
-type Verdict = Pin<Box<dyn Future<Output = Option<wgpu::Error>>>>;
 
 pub(crate) struct Device {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    in_flight: Mutex<VecDeque<Option<wgpu::SubmissionIndex>>>,
-    /// A browser judges a scope later. These are asked again at each poll.
-    undecided: Mutex<Vec<Verdict>>,
+    in_flight: Mutex<VecDeque<quirks::Index>>,
+    verdicts: Verdicts,
 }
 
 struct Pipeline {
@@ -41,69 +35,69 @@ struct Pipeline {
 fn convert(error: wgpu::Error) -> Error {
     match error {
         wgpu::Error::OutOfMemory { .. } => error!(OutOfMemory, "the device is out of memory"),
-        other => error!(Device, "the device is lost, or refused a call: {other}"),
+        other => error!(Device, "the device refused a call: {other}"),
     }
-}
-
-fn ask(verdict: Pin<&mut (impl Future<Output = Option<wgpu::Error>> + ?Sized)>) -> Poll<Option<wgpu::Error>> {
-    verdict.poll(&mut Context::from_waker(Waker::noop()))
 }
 
 impl Device {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self {
-            device,
-            queue,
-            in_flight: Mutex::new(VecDeque::with_capacity(MAX_IN_FLIGHT + 1)),
-            undecided: Mutex::default(),
-        }
+        let in_flight = Mutex::new(VecDeque::with_capacity(MAX_IN_FLIGHT + 1));
+        Self { device, queue, in_flight, verdicts: Verdicts::default() }
     }
 
-    fn scoped<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+    /// `call` gives the object that it makes, if any.
+    fn scoped(&self, call: &mut dyn FnMut() -> Option<Handle>) -> Result<Option<Handle>> {
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
-        let value = call();
+        let made = call();
         let mut first = None;
         for scope in scopes.into_iter().rev() {
-            if cfg!(target_family = "wasm") {
-                lock(&self.undecided).push(Box::pin(scope.pop()));
-            } else if let Poll::Ready(error) = ask(std::pin::pin!(scope.pop())) {
+            let verdict = scope.pop();
+            if ARE_LATE {
+                self.verdicts.expect(made.clone(), Box::pin(async { verdict.await.map(convert) }));
+            } else if let Poll::Ready(error) = std::pin::pin!(verdict).poll(&mut Context::from_waker(Waker::noop())) {
                 first = first.or(error);
             }
         }
-        first.map_or(Ok(value), |error| Err(convert(error)))
+        first.map_or(Ok(made), |error| Err(convert(error)))
     }
 
-    fn late_error(&self) -> Result<()> {
-        let mut first = None;
-        lock(&self.undecided)
-            .retain_mut(|verdict| ask(verdict.as_mut()).map(|error| first = first.take().or(error)).is_pending());
-        first.map_or(Ok(()), |error| Err(convert(error)))
+    fn create(&self, create: impl Fn() -> Handle) -> Result<Handle> {
+        Ok(self.scoped(&mut || Some(create()))?.expect("`scoped` gives what its call made"))
     }
 
-    fn wait(&self, how: wgpu::PollType) -> Result<()> {
-        self.device.poll(how).map_err(|cause| error!(Device, "the device doesn't answer: {cause}"))?;
-        self.late_error()
+    /// Work that isn't exposed to the application can fail only through an object whose own verdict is bad.
+    /// So in a page that goes long without yielding, it adds no more verdicts to those that wait.
+    fn call(&self, is_exposed: bool, call: &mut dyn FnMut()) -> Result<()> {
+        let mut call = || {
+            call();
+            None
+        };
+        if ARE_LATE && !is_exposed && self.verdicts.can_be_spared() {
+            call();
+            return Ok(());
+        }
+        self.scoped(&mut call).map(drop)
     }
 
-    fn encode_and_submit(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
-        let submission: Option<wgpu::SubmissionIndex> = self.scoped(|| {
+    fn encode_and_submit(&self, is_exposed: bool, record: &dyn Fn(&mut wgpu::CommandEncoder)) -> Result<()> {
+        let mut index = None;
+        self.call(is_exposed, &mut || {
             let mut encoder =
                 self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("opkiln") });
             record(&mut encoder);
-            #[allow(clippy::useless_conversion, reason = "wgpu 30 always gives an index")]
-            self.queue.submit([encoder.finish()]).into()
+            index = quirks::submit(&self.queue, encoder.finish());
         })?;
-        let mut in_flight = lock(&self.in_flight);
-        in_flight.push_back(submission);
-        match (in_flight.len() > MAX_IN_FLIGHT).then(|| in_flight.pop_front()).flatten().flatten() {
-            Some(oldest) => self.wait(wgpu::PollType::Wait { submission_index: Some(oldest), timeout: None }),
-            None => Ok(()),
-        }
+        lock(&self.in_flight).extend(index);
+        Ok(())
     }
 }
 
-pub(super) fn encode(pass: &mut wgpu::ComputePass<'_>, commands: &[Command], immediates: &[u8]) {
+pub(super) fn encode<'a>(
+    pass: &mut wgpu::ComputePass<'_>,
+    commands: impl IntoIterator<Item = &'a Command>,
+    immediates: &[u8],
+) {
     let mut current: Option<&Handle> = None;
     for Command { pipeline, bind_group, params, grid } in commands {
         if !current.replace(pipeline).is_some_and(|current| current.is(pipeline)) {
@@ -143,15 +137,15 @@ impl Backend for Device {
             Usage::Readback => ("opkiln readback", BufferUsages::MAP_READ | BufferUsages::COPY_DST),
         };
         let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
-        self.scoped(|| Handle::new(self.device.create_buffer(&descriptor)))
+        self.create(|| Handle::new(quirks::create_buffer(&self.device, &descriptor)))
     }
 
-    fn same_buffer(&self, a: &Handle, b: &Handle) -> bool {
-        a.get::<wgpu::Buffer>() == b.get::<wgpu::Buffer>()
+    fn identity(&self, buffer: &Handle) -> u64 {
+        foldhash::quality::FixedState::default().hash_one(buffer.get::<wgpu::Buffer>())
     }
 
-    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.scoped(|| self.queue.write_buffer(buffer.get(), offset, bytes))
+    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8], is_exposed: bool) -> Result<()> {
+        self.call(is_exposed, &mut || self.queue.write_buffer(buffer.get(), offset, bytes))
     }
 
     fn create_pipeline(&self, label: &str, kernel: &Kernel, caps: &Caps) -> Result<Handle> {
@@ -168,7 +162,7 @@ impl Backend for Device {
             .filter(|(number, _)| immediates.is_none_or(|(params, _)| params != *number));
         let entries: Vec<_> = bound.map(|(number, access)| layout_entry(number, *access)).collect();
         let (label, device) = (Some(label), &self.device);
-        self.scoped(|| {
+        self.create(|| {
             let source = wgpu::ShaderSource::Wgsl(kernel.wgsl(caps).into());
             let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
             let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
@@ -201,14 +195,14 @@ impl Backend for Device {
             layout: &pipeline.get::<Pipeline>().layout,
             entries: &entries,
         };
-        self.scoped(|| Handle::new(self.device.create_bind_group(&descriptor)))
+        self.create(|| Handle::new(self.device.create_bind_group(&descriptor)))
     }
 
-    fn submit(&self, list: &CommandList, downloads: &[Download<'_>]) -> Result<()> {
-        self.encode_and_submit(|encoder| {
-            if !list.commands.is_empty() {
+    fn submit(&self, Submission { commands, immediates, downloads, is_exposed }: Submission<'_>) -> Result<()> {
+        self.encode_and_submit(is_exposed, &|encoder| {
+            if !commands.is_empty() {
                 let descriptor = wgpu::ComputePassDescriptor { label: Some("opkiln"), timestamp_writes: None };
-                encode(&mut encoder.begin_compute_pass(&descriptor), &list.commands, &list.immediates);
+                encode(&mut encoder.begin_compute_pass(&descriptor), commands, immediates);
             }
             for Download { from, to, clear } in downloads {
                 encoder.copy_buffer_to_buffer(from.buffer.get(), from.offset, to.get(), 0, from.size);
@@ -220,12 +214,9 @@ impl Backend for Device {
     }
 
     fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32> {
-        if !self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-            return Err(error!(Unsupported, "profiling needs the device feature TIMESTAMP_QUERY"));
-        }
         let (label, count) = (Some("opkiln timestamps"), 2 * range.len() as u32);
         let (size, usage) = (8 * u64::from(count), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
-        self.encode_and_submit(|encoder| {
+        self.encode_and_submit(true, &|encoder| {
             let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor {
                 label,
                 ty: wgpu::QueryType::Timestamp,
@@ -233,7 +224,7 @@ impl Backend for Device {
             });
             let ticks =
                 self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false });
-            for (command, i) in list.commands[range].chunks(1).zip((0..).step_by(2)) {
+            for (command, i) in list.commands[range.clone()].chunks(1).zip((0..).step_by(2)) {
                 let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
                     query_set,
                     beginning_of_pass_write_index: Some(i),
@@ -251,20 +242,40 @@ impl Backend for Device {
         Ok(self.queue.get_timestamp_period())
     }
 
+    fn throttle(&self) -> Result<()> {
+        let mut in_flight = lock(&self.in_flight);
+        let excess = in_flight.len().saturating_sub(MAX_IN_FLIGHT);
+        match in_flight.drain(..excess).next_back() {
+            Some(index) => quirks::poll(&self.device, PollType::Wait { submission_index: Some(index), timeout: None }),
+            None => Ok(()),
+        }
+    }
+
+    fn when_done(&self, done: Box<dyn FnOnce(bool) + Send>) {
+        self.queue.on_submitted_work_done(|| done(true));
+    }
+
     fn map(&self, buffer: &Handle, size: u64, done: Box<dyn FnOnce(bool) + Send>) {
+        let (buffer, mut done) = (buffer.get::<wgpu::Buffer>(), Some(done));
         // `done` hears of a failure too.
-        let _ = self.scoped(|| {
-            buffer.get::<wgpu::Buffer>().map_async(wgpu::MapMode::Read, ..size, |result| done(result.is_ok()))
+        let _ = self.call(false, &mut || {
+            if let Some(done) = done.take() {
+                buffer.map_async(wgpu::MapMode::Read, ..size, |result| done(result.is_ok()));
+            }
         });
     }
 
     fn read_mapped(&self, buffer: &Handle, size: u64, read: &mut dyn FnMut(&[u8])) -> Result<()> {
         let buffer: &wgpu::Buffer = buffer.get();
         read(&buffer.get_mapped_range(..size).map_err(|cause| error!(Device, "can't read from the device: {cause}"))?);
-        self.scoped(|| buffer.unmap())
+        self.call(false, &mut || buffer.unmap())
     }
 
     fn poll(&self, wait: bool) -> Result<()> {
-        self.wait(if wait { wgpu::PollType::wait_indefinitely() } else { wgpu::PollType::Poll })
+        quirks::poll(&self.device, if wait { PollType::wait_indefinitely() } else { PollType::Poll })
+    }
+
+    fn verdicts(&self) -> &Verdicts {
+        &self.verdicts
     }
 }

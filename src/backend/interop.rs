@@ -102,22 +102,21 @@ pub fn tensor<T: Storable>(
 /// This [flushes](Gpu::flush), so what you submit next sees the tensor's contents. From now on the buffer
 /// is yours too: opkiln never recycles it. One that opkiln made has the usages `STORAGE`, `COPY_SRC`,
 /// `COPY_DST`, `VERTEX` and `INDEX`.
+///
+/// opkiln can't see what you write to the buffer. So a tensor that no kernel has filled yet is zeroed and counts as
+/// filled, and a plan no longer restores one that was made in its capture.
 pub fn buffer<T: Storable>(tensor: &Tensor<T>) -> Result<wgpu::BufferBinding<'_>> {
     backend(tensor.gpu())?;
     let Slice { buffer, offset, size } = tensor.raw().export()?;
-    let size =
-        wgpu::BufferSize::new(size).ok_or_else(|| error!(Invalid, "an empty tensor has no range of a buffer"))?;
-    Ok(wgpu::BufferBinding { buffer: buffer.get(), offset, size: Some(size) })
+    Ok(wgpu::BufferBinding { buffer: buffer.get(), offset, size: wgpu::BufferSize::new(size) })
 }
 
-/// Records a plan into your compute pass. It neither submits nor polls.
+/// Records a plan into your compute pass, which counts as a run of it. It neither submits nor polls.
 ///
 /// The pass's pipeline, bind group 0 and immediates are left changed. Ops that you called outside the plan
 /// come before it only if you [`flush`](Gpu::flush) before you submit. The plan's buffers are never recycled
 /// after this, as opkiln can't know when you are done with them.
 pub fn record<T>(plan: &Plan<T>, pass: &mut wgpu::ComputePass<'_>) -> Result<()> {
     backend(plan.gpu())?;
-    let list = plan.lend();
-    encode(pass, &list.commands, &list.immediates);
-    Ok(())
+    plan.lend(&mut |commands, immediates| encode(pass, commands, immediates))
 }

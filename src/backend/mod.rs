@@ -1,14 +1,18 @@
 //! The line between opkiln and wgpu.
 //!
-//! The other files here are compiled once for each enabled major of wgpu. Everything else sees
+//! Most other files here are compiled once for each enabled major of wgpu. Everything else sees
 //! only [`Backend`] and opaque [`Handle`]s, so no other code names a wgpu type.
+
+pub(crate) mod verdicts;
 
 use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Result;
 use crate::kernel::Kernel;
+use verdicts::Verdicts;
 
 /// Shares a device and buffers with an application on wgpu 30.
 #[cfg(feature = "wgpu30")]
@@ -17,6 +21,7 @@ use crate::kernel::Kernel;
 pub mod wgpu30 {
     pub(crate) mod device;
     mod interop;
+    mod quirks;
     pub(crate) mod setup;
 
     pub use ::wgpu30 as wgpu;
@@ -30,6 +35,8 @@ pub mod wgpu30 {
 pub mod wgpu31 {
     pub(crate) mod device;
     mod interop;
+    #[cfg_attr(not(target_family = "wasm"), path = "quirks_core.rs")]
+    mod quirks;
     pub(crate) mod setup;
 
     pub use ::wgpu31 as wgpu;
@@ -48,19 +55,33 @@ impl<T: Any> Shared for T {}
 
 /// A wgpu object, of the major that made it.
 #[derive(Clone)]
-pub(crate) struct Handle(Arc<dyn Shared>);
+pub(crate) struct Handle(Arc<Object<dyn Shared>>);
+
+struct Object<T: ?Sized> {
+    is_refused: AtomicBool,
+    object: T,
+}
 
 impl Handle {
     pub fn new(object: impl Shared) -> Self {
-        Self(Arc::new(object))
+        Self(Arc::new(Object { is_refused: false.into(), object }))
     }
 
     pub fn get<T: Any>(&self) -> &T {
-        (&*self.0 as &dyn Any).downcast_ref().expect("a handle stays with the device that made it")
+        (&self.0.object as &dyn Any).downcast_ref().expect("a handle stays with the device that made it")
     }
 
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Notes that the device didn't make the object after all.
+    pub fn refuse(&self) {
+        self.0.is_refused.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.0.is_refused.load(Ordering::Relaxed)
     }
 }
 
@@ -112,25 +133,42 @@ pub(crate) struct Download<'a> {
     pub clear: bool,
 }
 
+/// One compute pass, and then some downloads.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Submission<'a> {
+    pub commands: &'a [Command],
+    pub immediates: &'a [u8],
+    pub downloads: &'a [Download<'a>],
+    /// Whether it uses a buffer that the application holds, and so may have mapped or destroyed.
+    pub is_exposed: bool,
+}
+
 pub(crate) trait Backend: Shared {
     fn create_buffer(&self, size: u64, usage: Usage) -> Result<Handle>;
 
-    fn same_buffer(&self, a: &Handle, b: &Handle) -> bool;
+    /// A number that all handles on one buffer have in common.
+    fn identity(&self, buffer: &Handle) -> u64;
 
     /// Takes effect before the next submission, and so overtakes whatever isn't submitted yet.
-    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8]) -> Result<()>;
+    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8], is_exposed: bool) -> Result<()>;
 
     fn create_pipeline(&self, label: &str, kernel: &Kernel, caps: &crate::gpu::caps::Caps) -> Result<Handle>;
 
     /// `entries` are by binding number.
     fn create_bind_group(&self, pipeline: &Handle, entries: &[(u32, Slice<'_>)]) -> Result<Handle>;
 
-    /// Submits one compute pass and then the downloads. It waits if the GPU is far behind.
-    fn submit(&self, list: &CommandList, downloads: &[Download<'_>]) -> Result<()>;
+    /// On an error, none of it ran.
+    fn submit(&self, submission: Submission<'_>) -> Result<()>;
 
     /// Submits a pass for each command in `range`, and puts the ticks at both ends of each in `to`.
     /// Gives the nanoseconds in a tick.
     fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32>;
+
+    /// Waits if the GPU is far behind. A browser can't.
+    fn throttle(&self) -> Result<()>;
+
+    /// Calls `done` when what was submitted so far has run.
+    fn when_done(&self, done: Box<dyn FnOnce(bool) + Send>);
 
     /// Starts to map a readback buffer. `done` learns whether that worked.
     fn map(&self, buffer: &Handle, size: u64, done: Box<dyn FnOnce(bool) + Send>);
@@ -140,6 +178,9 @@ pub(crate) trait Backend: Shared {
 
     /// Runs the callbacks of finished work, after waiting for all of it if `wait`.
     fn poll(&self, wait: bool) -> Result<()>;
+
+    /// What a browser has yet to say of the calls above. Natively, each gives its own error.
+    fn verdicts(&self) -> &Verdicts;
 }
 
 /// A device of opkiln's own, on the newest enabled wgpu.

@@ -72,6 +72,7 @@ pub(super) fn adopt(adapter: Option<&wgpu::Adapter>, device: &wgpu::Device, queu
         max_workgroup_z: limits.max_compute_workgroup_size_z.into(),
         max_workgroups: limits.max_compute_workgroups_per_dimension.into(),
         max_immediate_size: if features.contains(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 },
+        timestamps: features.contains(Features::TIMESTAMP_QUERY),
         is_browser: info.backend == wgpu::Backend::BrowserWebGpu,
         is_software: info.device_type == wgpu::DeviceType::Cpu,
         cuts_loops: cuts_loops(&info.name, &info.driver_info),

@@ -5,6 +5,7 @@
 mod outputs;
 mod params;
 mod port;
+mod sharing;
 pub(crate) mod support;
 mod upstream;
 
@@ -17,10 +18,11 @@ pub use upstream::Real;
 use crate::error::error;
 use crate::eval::{Ints, Shapes};
 use crate::gpu::caps::{Caps, MOST_TURNS};
-use crate::gpu::work::{Label, Work};
+use crate::gpu::trace::Purpose;
+use crate::gpu::work::{Bound, Label, Work};
 use crate::kernel::{Kernel, Misfit};
 use crate::tensor::{RawTensor, transfer};
-use crate::{DType, Error, ErrorKind, Gpu, Result, plan};
+use crate::{DType, Error, ErrorKind, Gpu, Result};
 
 /// The tensors of each port: none if it is absent, and any number if it is variadic.
 type Tensors<'a> = &'a [&'a [&'a RawTensor]];
@@ -32,6 +34,10 @@ pub struct Call<'a> {
     inputs: Tensors<'a>,
     /// The caller's outputs. It is empty if the call makes its own.
     targets: Tensors<'a>,
+    /// For each of them, whether it is written through scratch.
+    indirect: SmallVec<[bool; 16]>,
+    /// The ports whose outputs are updated in place.
+    in_place: SmallVec<[usize; 2]>,
     outputs: Outputs,
     /// What must be copied into a target at the end.
     copies: SmallVec<[(RawTensor, &'a RawTensor); 2]>,
@@ -55,14 +61,15 @@ impl<'a> Call<'a> {
         targets: Tensors<'_>,
         dispatch: &dyn Fn(&mut Call<'_>) -> Result<()>,
     ) -> Result<Outputs> {
-        let run = || {
-            let gpu = info.check(types, gpu, inputs, targets)?;
+        let attempt = |gpu| {
             let mut call = Call {
                 info,
                 types,
                 gpu,
                 inputs,
                 targets,
+                indirect: sharing::indirect(info, inputs, targets)?,
+                in_place: SmallVec::new(),
                 outputs: Outputs::default(),
                 copies: SmallVec::new(),
                 scratch: SmallVec::new(),
@@ -77,8 +84,19 @@ impl<'a> Call<'a> {
             for (from, to) in &call.copies {
                 transfer::copy(&mut call.work, info.name, from, to);
             }
-            plan::commit(gpu, &call.work)?;
+            gpu.commit(&call.work)?;
             Ok(std::mem::take(&mut call.outputs))
+        };
+        let run = || {
+            let gpu = info.check(types, gpu, inputs, targets)?;
+            loop {
+                let refusals = gpu.refusal_count();
+                match attempt(gpu) {
+                    // The driver refused a pipeline, whose variant now gives way to the next.
+                    Err(_) if gpu.refusal_count() > refusals => {}
+                    result => return result,
+                }
+            }
         };
         run().map_err(|error: Error| error.in_op(info.name, &info.describe(inputs)))
     }
@@ -93,6 +111,23 @@ impl<'a> Call<'a> {
 
     pub fn shapes(&self, input: usize) -> Shapes<'a> {
         Shapes::Inputs(&self.inputs[input])
+    }
+
+    /// Whether `dispatch` is to [`warm`](Self::warm) all of its kernels.
+    pub fn warms_any_shape(&self) -> bool {
+        self.gpu.purpose() == Some(Purpose::WarmUpAnyShape)
+    }
+
+    /// Compiles those of a pass's kernels that the device can run.
+    #[cold]
+    pub fn warm(&self, variant: &'static str, pass: &'static str, kernels: &[Option<&'static Kernel>]) -> Result<()> {
+        for kernel in kernels.iter().flatten().filter(|kernel| kernel.misfit(self.caps()).is_none()) {
+            match self.gpu.pipeline(kernel, &Label { op: self.info.name, variant, pass }) {
+                Err(error) if !self.gpu.refuses(kernel) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub fn try_variant(&mut self, id: &'static str) {
@@ -111,6 +146,9 @@ impl<'a> Call<'a> {
 
     pub fn no_variant(&self) -> Error {
         match self.last_misfit {
+            Some((variant, misfit @ Misfit::Refused)) => {
+                self.gpu.refusal(format_args!("no variant can run this call: `{variant}` {misfit}"))
+            }
             Some((variant, misfit)) => error!(Unsupported, "no variant can run this call: `{variant}` {misfit}"),
             None => error!(Unsupported, "no variant takes this call on this device"),
         }
@@ -140,19 +178,20 @@ impl<'a> Call<'a> {
 
     pub fn bind_input(&mut self, port: usize, item: i64) {
         let tensor = usize::try_from(item).ok().and_then(|item| self.inputs[port].get(item));
-        self.work.bind(tensor.map(|tensor| tensor.bound()));
+        self.work.bind(self.gpu, tensor.map(|tensor| tensor.bound().input()));
     }
 
     pub fn bind_output(&mut self, port: usize, item: i64) {
-        self.work.bind(nth(&self.outputs.0, port, item).map(RawTensor::bound));
+        let bound = nth(&self.outputs.0, port, item).map(RawTensor::bound);
+        self.work.bind(self.gpu, bound.map(|bound| Bound { is_input: self.in_place.contains(&port), ..bound }));
     }
 
     pub fn bind_scratch(&mut self, intermediate: usize, item: i64) {
-        self.work.bind(nth(&self.scratch, intermediate, item).map(RawTensor::bound));
+        self.work.bind(self.gpu, nth(&self.scratch, intermediate, item).map(RawTensor::bound));
     }
 
     pub fn bind_fault(&mut self, message: &'static str) -> Result<()> {
-        self.work.bind(Some(self.gpu.fault_flag(self.info.name, message)?));
+        self.work.bind(self.gpu, Some(self.gpu.fault_flag(self.info.name, message)?));
         Ok(())
     }
 
@@ -175,12 +214,13 @@ impl<'a> Call<'a> {
         self.misfit = self
             .misfit
             .or(too_wide)
-            .or_else(|| kernel.map_or(Some(Misfit::DTypes), |kernel| kernel.misfit(self.caps())));
+            .or_else(|| kernel.map_or(Some(Misfit::DTypes), |kernel| kernel.misfit(self.caps())))
+            .or_else(|| kernel.is_some_and(|kernel| self.gpu.refuses(kernel)).then_some(Misfit::Refused));
         match kernel.filter(|_| self.misfit.is_none()) {
             Some(kernel) => {
                 let label = Label { op: self.info.name, variant: self.variant, pass };
                 self.work.launch(self.gpu, kernel, label, grid.map(|size| size as u32));
-                if self.work.last_launch_aliases(self.gpu) {
+                if self.work.last_launch_aliases() {
                     return Err(error!(
                         Unsupported,
                         "the pass `{pass}` of `{}` binds a buffer that it writes twice", self.variant
@@ -197,4 +237,68 @@ impl<'a> Call<'a> {
 fn nth(tagged: &[(usize, RawTensor)], number: usize, item: i64) -> Option<&RawTensor> {
     let first = tagged.partition_point(|(tag, _)| *tag < number);
     tagged.get(first.checked_add(item.try_into().ok()?)?).filter(|(tag, _)| *tag == number).map(|(_, tensor)| tensor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Tensor;
+    use crate::kernel::Access;
+
+    macro_rules! storing {
+        ($value:literal) => {
+            concat!(
+                "@group(0) @binding(0) var<storage, read_write> y: array<u32>;",
+                "@compute @workgroup_size(1) fn main() { y[0] = ",
+                $value,
+                "; }"
+            )
+        };
+    }
+
+    static INFO: OpInfo = OpInfo {
+        name: "Seven",
+        inputs: &[],
+        outputs: &[Port {
+            name: "y",
+            onnx: "y",
+            dtype: TypeRef::Fixed(DType::U32),
+            optional: false,
+            variadic: false,
+            host: false,
+        }],
+    };
+    static REFUSED: Kernel = Kernel::new(storing!("nonsense"), &[Access::Write(4)], [1; 3], 0);
+    static PLAIN: Kernel = Kernel::new(storing!("7u"), &[Access::Write(4)], [1; 3], 0);
+
+    fn seven(gpu: &Gpu, variants: &[(&'static str, &'static Kernel)]) -> Result<Tensor<u32>> {
+        let dispatch = |call: &mut Call<'_>| {
+            call.output(0, &[1])?;
+            for (id, kernel) in variants {
+                call.try_variant(id);
+                call.bind_output(0, 0);
+                call.launch("main", Some(kernel), [1; 3])?;
+                if call.variant_fits() {
+                    return Ok(());
+                }
+            }
+            Err(call.no_variant())
+        };
+        Call::run(&INFO, &[], Some(gpu), &[], &[], &dispatch)?.one(0)
+    }
+
+    #[test]
+    fn a_pipeline_that_the_driver_refuses_gives_way_to_the_next_variant() {
+        let variants = [("fast", &REFUSED), ("plain", &PLAIN)];
+        let gpu = Gpu::new().unwrap();
+        assert_eq!(seven(&gpu, &variants).unwrap().to_vec().unwrap(), [7]);
+        assert_eq!((gpu.pipeline_count(), gpu.refusal_count()), (1, 1));
+        let error = seven(&gpu, &variants[..1]).unwrap_err();
+        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("Seven/fast/main"), "{error:?}");
+
+        let gpu = Gpu::new().unwrap();
+        let plan = gpu.capture(|| seven(&gpu, &variants)).unwrap();
+        plan.run().unwrap();
+        assert_eq!((plan.steps()[0].variant(), plan.output().to_vec().unwrap()), ("plain", vec![7]));
+    }
 }

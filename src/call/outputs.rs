@@ -36,7 +36,7 @@ impl Outputs {
 }
 
 impl<'a> Call<'a> {
-    /// The caller's tensor for the next output of `port`, once it is known to have the shape and to overlap no other.
+    /// The caller's tensor for the next output of `port`, once it is known to have the shape.
     fn target(&self, port: usize, shape: &[usize]) -> Result<Option<&'a RawTensor>> {
         let (name, item) = (self.info.outputs[port].name, self.outputs.count(port));
         let Some(&target) = self.targets.get(port).and_then(|targets| targets.get(item)) else { return Ok(None) };
@@ -47,15 +47,13 @@ impl<'a> Call<'a> {
                 target.shape()
             ));
         }
-        if self.earlier_targets(port).any(|earlier| earlier.overlaps(target)) {
-            return Err(error!(Invalid, "the output {name} overlaps another output"));
-        }
         Ok(Some(target))
     }
 
-    fn earlier_targets(&self, port: usize) -> impl Iterator<Item = &'a RawTensor> {
-        let same_port = self.targets[port].iter().take(self.outputs.count(port));
-        self.targets[..port].iter().copied().flatten().chain(same_port).copied()
+    /// Whether the caller's tensor for the next output of `port` shares a buffer with another argument.
+    fn is_indirect(&self, port: usize) -> bool {
+        let earlier: usize = self.targets[..port].iter().map(|targets| targets.len()).sum();
+        self.indirect[earlier + self.outputs.count(port)]
     }
 
     fn new_output(&self, port: usize, shape: &[usize]) -> Result<RawTensor> {
@@ -67,17 +65,12 @@ impl<'a> Call<'a> {
         let shape = support::extents(self.info.outputs[port].name, shape)?;
         let tensor = match self.target(port, &shape)? {
             None => self.new_output(port, &shape)?,
-            Some(target) => {
-                // wgpu refuses a buffer that one dispatch both reads and writes, even at ranges that lie apart.
-                let others = self.inputs.iter().copied().flatten().copied().chain(self.earlier_targets(port));
-                if { others }.any(|other| other.shares_buffer_with(target)) {
-                    let scratch = self.new_output(port, &shape)?;
-                    self.copies.push((scratch.clone(), target));
-                    scratch
-                } else {
-                    target.clone()
-                }
+            Some(target) if self.is_indirect(port) => {
+                let scratch = self.new_output(port, &shape)?;
+                self.copies.push((scratch.clone(), target));
+                scratch
             }
+            Some(target) => target.clone(),
         };
         self.outputs.0.push((port, tensor));
         Ok(())
@@ -97,6 +90,7 @@ impl<'a> Call<'a> {
             return self.output(port, shape);
         }
         let target = self.target(port, &support::extents(self.info.outputs[port].name, shape)?)?;
+        self.in_place.push(port);
         self.outputs.0.extend(target.map(|target| (port, target.clone())));
         Ok(())
     }

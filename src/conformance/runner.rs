@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::keys::{brief, clip};
 use super::{Array, Attribute, Case, Expected, Number, Outcome, POISON, Report, file, ports};
-use crate::backend::Slice;
 use crate::dynamic::{AnyTensor, Args, Op, Port, Value, position};
 use crate::error::error;
 use crate::eval::Scalar;
@@ -145,7 +144,11 @@ impl Runner {
             return Ok(Outcome::Skipped("the case lists no output".into()));
         }
         let variant = self.gpu.explain(|| op.call(&self.gpu, args))?.first().map(crate::Step::variant);
+        let refusals = self.gpu.refusal_count();
         let outputs = op.call(&self.gpu, args)?.0;
+        if self.gpu.refusal_count() > refusals {
+            return Err(self.gpu.refusal(format_args!("the call gave up a variant, as the driver refused a kernel")));
+        }
         let needs_reference = case.outputs.iter().any(|(_, expected)| expected.values.is_none());
         let reference = if needs_reference { (self.reference)(&with_own_names(case, op)) } else { None };
         for (i, port) in op.outputs().iter().enumerate() {
@@ -241,8 +244,7 @@ fn cores() -> usize {
 /// A tensor's values, and whether a kernel left its bytes well formed and the poison after them alone.
 fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String>)> {
     let (gpu, range) = (tensor.gpu(), tensor.with_slack());
-    let source = Slice { buffer: &range.block.buffer, offset: range.offset, size: range.size };
-    let bytes = pollster::block_on(gpu.download(Some(source), true, <[u8]>::to_vec))?;
+    let bytes = pollster::block_on(gpu.read(Some(range))?.finish(true, <[u8]>::to_vec))?;
     let (width, end) = (tensor.dtype().stored_bytes(), tensor.bytes() as usize);
     let dtype = if tensor.dtype() == DType::PackedU8 { DType::U8 } else { tensor.dtype() };
     let overrun = (end..bytes.len()).find(|at| gpu.poisons() && bytes[*at] != POISON.to_le_bytes()[at % 4]);

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command as Process, Stdio};
 use std::sync::Mutex;
 
-use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Usage};
+use crate::backend::verdicts::Verdicts;
+use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Submission, Usage};
 use crate::error::error;
 use crate::gpu::caps::Caps;
 use crate::gpu::lock;
@@ -28,6 +29,7 @@ struct Program {
 
 struct StandIn {
     translator: PathBuf,
+    verdicts: Verdicts,
 }
 
 /// A device with WebGPU's default limits and f16. Unless `baseline`, it has subgroups and more workgroup memory too.
@@ -53,7 +55,7 @@ pub fn stand_in(translator: &Path, baseline: bool) -> Result<Gpu> {
         name: "a stand-in".into(),
         ..Caps::default()
     };
-    Gpu::on(Box::new(StandIn { translator: translator.to_owned() }), caps)
+    Gpu::on(Box::new(StandIn { translator: translator.to_owned(), verdicts: Verdicts::default() }), caps)
 }
 
 /// What `program` prints when it is given `input`.
@@ -101,11 +103,11 @@ impl Backend for StandIn {
         Ok(Handle::new(Memory::new(vec![0; size as usize])))
     }
 
-    fn same_buffer(&self, a: &Handle, b: &Handle) -> bool {
-        a.is(b)
+    fn identity(&self, buffer: &Handle) -> u64 {
+        std::ptr::from_ref(buffer.get::<Memory>()).addr() as u64
     }
 
-    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8]) -> Result<()> {
+    fn write(&self, buffer: &Handle, offset: u64, bytes: &[u8], _: bool) -> Result<()> {
         lock(buffer.get::<Memory>())[offset as usize..][..bytes.len()].copy_from_slice(bytes);
         Ok(())
     }
@@ -121,11 +123,11 @@ impl Backend for StandIn {
         Ok(Handle::new(entries.iter().map(|(_, slice)| (slice.buffer.clone(), span(slice))).collect::<BindGroup>()))
     }
 
-    fn submit(&self, list: &CommandList, downloads: &[Download<'_>]) -> Result<()> {
-        list.commands.iter().try_for_each(dispatch)?;
+    fn submit(&self, Submission { commands, downloads, .. }: Submission<'_>) -> Result<()> {
+        commands.iter().try_for_each(dispatch)?;
         for Download { from, to, clear } in downloads {
             let source = &mut lock(from.buffer.get::<Memory>())[span(from)];
-            self.write(to, 0, source)?;
+            self.write(to, 0, source, false)?;
             if *clear {
                 source.fill(0);
             }
@@ -135,6 +137,18 @@ impl Backend for StandIn {
 
     fn submit_timed(&self, _: &CommandList, _: Range<usize>, _: &Handle) -> Result<f32> {
         Err(error!(Unsupported, "a stand-in has no timestamps"))
+    }
+
+    fn throttle(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn when_done(&self, done: Box<dyn FnOnce(bool) + Send>) {
+        done(true);
+    }
+
+    fn verdicts(&self) -> &Verdicts {
+        &self.verdicts
     }
 
     fn map(&self, _: &Handle, _: u64, done: Box<dyn FnOnce(bool) + Send>) {

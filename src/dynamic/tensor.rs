@@ -38,14 +38,14 @@ impl AnyTensor {
     }
 
     /// As [`to_bytes`](Self::to_bytes), without blocking. This is the way in a browser.
-    pub async fn read_bytes(&self) -> Result<Vec<u8>> {
-        self.download(false).await
+    pub fn read_bytes(&self) -> impl Future<Output = Result<Vec<u8>>> {
+        self.download(false)
     }
 
-    async fn download(&self, block: bool) -> Result<Vec<u8>> {
+    fn download(&self, block: bool) -> impl Future<Output = Result<Vec<u8>>> {
         let (width, stored) = (self.dtype().bits() as usize / 8, self.dtype().stored_bytes());
-        let narrow = |bytes: &[u8]| bytes.chunks(stored).flat_map(|slot| &slot[..width]).copied().collect();
-        self.0.download(block, |bytes| if width == stored { bytes.to_vec() } else { narrow(bytes) }).await
+        let narrow = move |bytes: &[u8]| bytes.chunks(stored).flat_map(|slot| &slot[..width]).copied().collect();
+        self.0.download(block, move |bytes| if width == stored { bytes.to_vec() } else { narrow(bytes) })
     }
 
     /// The same tensor with its type, or an error if it has another.

@@ -29,6 +29,7 @@ pub struct Caps {
     pub(crate) uniform_alignment: usize,
     /// Zero without immediates.
     pub(crate) max_immediate_size: u32,
+    pub(crate) timestamps: bool,
     pub(crate) is_browser: bool,
     pub(crate) name: String,
 }

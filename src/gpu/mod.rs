@@ -1,25 +1,37 @@
 //! A device, with its memory, its pipelines and the work that is waiting for it.
 //!
-//! A [`Lease`] locks the pool when it drops, so none
-//! may drop while the pool is locked.
+//! Locks are taken in the order batch, pool, bind groups. A [`Lease`] locks the pool when it drops, so none
+//! may drop while the pool or the bind groups are locked.
 
 mod batch;
+mod bind_groups;
+mod block;
 #[allow(missing_docs, reason = "public only for generated code")]
 pub(crate) mod caps;
+mod contents;
+mod faults;
+pub(crate) mod mapping;
+mod pipelines;
 mod pool;
 pub(crate) mod readback;
+mod refusals;
+pub(crate) mod trace;
 pub(crate) mod work;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use batch::Job;
+pub(crate) use block::{Block, Exposure, Lease};
+pub(crate) use contents::Gap;
 pub use pool::MemoryStats;
-pub(crate) use pool::{Block, Lease};
 
 use crate::Result;
 use crate::backend::{self, Backend, Handle, Usage};
-use crate::kernel::Kernel;
 use caps::Caps;
+
+/// Enough submissions to keep the GPU fed, and few enough to bound what a caller who never reads can pile up.
+pub(crate) const MAX_IN_FLIGHT: usize = 16;
 
 /// A GPU, and the queue of work for it. Clones share both, and may be used from any thread.
 ///
@@ -31,13 +43,16 @@ pub struct Gpu(Arc<Inner>);
 struct Inner {
     backend: Box<dyn Backend>,
     caps: Caps,
-    /// By the kernels' slots.
-    pipelines: RwLock<Vec<Option<Handle>>>,
+    pipelines: pipelines::Pipelines,
     batch: Mutex<batch::Batch>,
     /// The uniform buffer of the batch's params.
     ring: Handle,
     pool: Mutex<pool::Pool>,
-    faults: readback::Faults,
+    bind_groups: Mutex<bind_groups::BindGroups>,
+    faults: faults::Faults,
+    spare_readbacks: Mutex<Vec<Handle>>,
+    /// The batch at which [`Gpu::ready`] last asked to hear of the GPU's progress, and the answer.
+    milestone: Mutex<(u64, Option<mapping::Signal>)>,
     /// What is bound in the place of an absent or empty tensor: for reading, and for writing.
     placeholders: [Arc<Block>; 2],
     #[cfg(feature = "conformance")]
@@ -70,15 +85,20 @@ impl Gpu {
     }
 
     pub(crate) fn on(backend: Box<dyn Backend>, caps: Caps) -> Result<Self> {
-        let placeholder =
-            || Ok::<_, crate::Error>(Block::foreign(backend.create_buffer(work::PLACEHOLDER_BYTES, Usage::Storage)?));
+        let placeholder = || {
+            let buffer = backend.create_buffer(work::PLACEHOLDER_BYTES, Usage::Storage);
+            buffer.map(|buffer| Block::unpooled(buffer, &*backend))
+        };
         let ring = backend.create_buffer(batch::UNIFORM_BYTES as u64, Usage::Uniform)?;
         Ok(Self(Arc::new(Inner {
             placeholders: [placeholder()?, placeholder()?],
-            batch: Mutex::new(batch::Batch::new(ring.clone())),
+            batch: Mutex::new(batch::Batch::new()),
             ring,
-            faults: readback::Faults::new(&*backend)?,
-            pipelines: RwLock::default(),
+            faults: faults::Faults::new(&*backend)?,
+            pipelines: pipelines::Pipelines::default(),
+            bind_groups: Mutex::default(),
+            spare_readbacks: Mutex::default(),
+            milestone: Mutex::default(),
             pool: Mutex::default(),
             #[cfg(feature = "conformance")]
             poisons: false.into(),
@@ -102,11 +122,6 @@ impl Gpu {
         self.0.caps.max_binding_size as u64
     }
 
-    /// How many pipelines have been compiled. New shapes add none, unless they take a new variant.
-    pub fn pipeline_count(&self) -> usize {
-        self.0.pipelines.read().unwrap_or_else(PoisonError::into_inner).iter().flatten().count()
-    }
-
     pub(crate) fn caps(&self) -> &Caps {
         &self.0.caps
     }
@@ -115,17 +130,11 @@ impl Gpu {
         &*self.0.backend
     }
 
-    /// Compiles on first use, outside every lock, so that other threads go on.
-    pub(crate) fn pipeline(&self, kernel: &Kernel, label: &work::Label) -> Result<Handle> {
-        let slot = kernel.slot();
-        if let Some(Some(pipeline)) = self.0.pipelines.read().unwrap_or_else(PoisonError::into_inner).get(slot) {
-            return Ok(pipeline.clone());
-        }
-        let pipeline = self.backend().create_pipeline(&label.to_string(), kernel, self.caps())?;
-        let mut pipelines = self.0.pipelines.write().unwrap_or_else(PoisonError::into_inner);
-        let len = pipelines.len().max(slot + 1);
-        pipelines.resize(len, None);
-        Ok(pipelines[slot].get_or_insert(pipeline).clone())
+    /// Empties the caches, as a browser has refused something that may be in one, and may be short of memory.
+    fn forget_refused(&self, cause: &crate::Error) {
+        self.0.pipelines.note_refusal(cause);
+        lock(&self.0.pool).shrink_idle_to(0, self);
+        *lock(&self.0.bind_groups) = bind_groups::BindGroups::default();
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
+use super::refusals::Refusals;
 use super::{Block, Gpu};
 use crate::Result;
 use crate::backend::{Command, CommandList, Handle, Params, Slice};
@@ -35,6 +36,20 @@ pub(crate) struct Bound {
     pub block: Arc<Block>,
     pub offset: u64,
     pub size: u64,
+    /// Whether the dispatch depends on what the tensor holds. An output does if it is updated in place.
+    pub is_input: bool,
+    /// Whether the dispatch writes it. [`Work::launch`] sets this.
+    pub is_output: bool,
+}
+
+impl Bound {
+    pub fn new(block: Arc<Block>, offset: u64, size: u64) -> Self {
+        Self { block, offset, size, is_input: false, is_output: false }
+    }
+
+    pub fn input(self) -> Self {
+        Self { is_input: true, ..self }
+    }
 }
 
 #[derive(Clone)]
@@ -50,8 +65,7 @@ pub(crate) struct Launch {
 #[derive(Default)]
 pub(crate) struct Work {
     pub launches: SmallVec<[Launch; 16]>,
-    /// `None` until [`Work::launch`] puts a placeholder there.
-    bound: SmallVec<[Option<Bound>; 64]>,
+    bound: SmallVec<[Bound; 64]>,
     params: SmallVec<[u8; 2048]>,
 }
 
@@ -61,12 +75,13 @@ impl Work {
         self.launches.last().map_or((0, 0), |last| (last.bound.end, last.params.end))
     }
 
-    pub fn bind(&mut self, bound: Option<Bound>) {
-        self.bound.push(bound);
+    pub fn bind(&mut self, gpu: &Gpu, bound: Option<Bound>) {
+        // An empty range stands for an absent tensor, until `launch` puts a placeholder there.
+        self.bound.push(bound.unwrap_or_else(|| Bound::new(gpu.0.placeholders[0].clone(), 0, 0)));
     }
 
     pub fn last_bound(&mut self) -> Option<&mut Bound> {
-        self.bound.last_mut()?.as_mut()
+        self.bound.last_mut()
     }
 
     /// Sets a field of the next launch's params.
@@ -90,10 +105,11 @@ impl Work {
         }
         let (first_bound, first_param) = self.open();
         for ((number, least, writes), bound) in storage_bindings(kernel).zip(&mut self.bound[first_bound..]) {
-            if bound.as_ref().is_none_or(|bound| bound.size < least.max(1)) {
+            if bound.size < least.max(1) {
                 let block = gpu.0.placeholders[usize::from(writes)].clone();
-                *bound = Some(Bound { block, offset: u64::from(number) * PLACEHOLDER_STEP, size: PLACEHOLDER_STEP });
+                *bound = Bound::new(block, u64::from(number) * PLACEHOLDER_STEP, PLACEHOLDER_STEP);
             }
+            bound.is_output = writes;
         }
         let end = first_param + kernel.params_binding().map_or(0, |(_, size)| size as usize);
         self.zero_params_to(end);
@@ -103,13 +119,13 @@ impl Work {
     }
 
     /// Whether the last launch writes a buffer that it binds again. wgpu would refuse the whole batch for that.
-    pub fn last_launch_aliases(&self, gpu: &Gpu) -> bool {
+    pub fn last_launch_aliases(&self) -> bool {
         let Some(launch) = self.launches.last() else { return false };
-        let bindings = || storage_bindings(launch.kernel).zip(self.bound(launch));
-        bindings().filter(|((.., writes), _)| *writes).any(|((number, ..), written)| {
-            let mut others = bindings()
-                .filter(|((other, ..), bound)| *other != number && bound.block.is_buffer_of(&written.block, gpu));
-            others.any(|((.., writes), bound)| !writes || bound.offset == written.offset)
+        self.bound(launch).filter(|bound| bound.is_output).any(|written| {
+            let identity = written.block.identity();
+            let mut others =
+                self.bound(launch).filter(|other| !std::ptr::eq(*other, written) && other.block.identity() == identity);
+            others.any(|other| !other.is_output || other.offset == written.offset)
         })
     }
 
@@ -126,7 +142,16 @@ impl Work {
     }
 
     pub fn bound(&self, launch: &Launch) -> impl Iterator<Item = &Bound> + Clone {
-        self.bound[launch.bound.clone()].iter().flatten()
+        self.bound[launch.bound.clone()].iter()
+    }
+
+    /// The bindings of all launches, in order.
+    pub fn bounds(&self) -> &[Bound] {
+        &self.bound
+    }
+
+    pub fn bounds_mut(&mut self) -> &mut [Bound] {
+        &mut self.bound
     }
 
     /// Adds the launches of `other`.
@@ -185,14 +210,18 @@ impl Work {
         pipeline: &Handle,
         uniforms: &Handle,
     ) -> Result<Handle> {
-        let storage = storage_bindings(launch.kernel).zip(self.bound(launch));
-        let storage = storage.map(|((number, ..), bound)| {
-            (number, Slice { buffer: &bound.block.buffer, offset: bound.offset, size: bound.size })
-        });
+        let mut entries = Vec::new();
+        for ((number, ..), Bound { block, offset, size, .. }) in storage_bindings(launch.kernel).zip(self.bound(launch))
+        {
+            entries.push((number, Slice { buffer: gpu.place(block)?, offset: *offset, size: *size }));
+        }
         let params = launch.kernel.params_binding().filter(|_| !launch.kernel.uses_immediates(gpu.caps()));
-        let params =
-            params.map(|(number, size)| (number as u32, Slice { buffer: uniforms, offset: 0, size: size.into() }));
-        gpu.backend().create_bind_group(pipeline, &storage.chain(params).collect::<Vec<_>>())
+        entries.extend(
+            params.map(|(number, size)| (number as u32, Slice { buffer: uniforms, offset: 0, size: size.into() })),
+        );
+        gpu.backend().create_bind_group(pipeline, &entries).map_err(|cause| {
+            gpu.failure().err().unwrap_or_else(|| Refusals::blame(&self.bound[launch.bound.clone()], cause))
+        })
     }
 
     /// The room that a launch's params take in a uniform buffer.

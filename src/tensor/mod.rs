@@ -52,9 +52,10 @@ impl<T: Storable> Tensor<T> {
 
     /// As [`to_vec`](Self::to_vec), without blocking. This is the way in a browser.
     ///
-    /// Elsewhere the future polls the device each time it is polled, and asks to be polled again.
-    pub async fn read(&self) -> Result<Vec<T>> {
-        self.raw.download(false, T::decode).await
+    /// The read is submitted now, so it gives the values that the tensor holds at this call, whenever it is awaited.
+    /// Outside a browser the future polls the device each time it is polled, and asks to be polled again.
+    pub fn read(&self) -> impl Future<Output = Result<Vec<T>>> {
+        self.raw.download(false, T::decode)
     }
 
     /// The length of each axis.
@@ -113,8 +114,8 @@ impl Tensor<Packed<u8>> {
     }
 
     /// As [`read`](Self::read), as plain bytes.
-    pub async fn read_bytes(&self) -> Result<Vec<u8>> {
-        self.raw.download(false, <[u8]>::to_vec).await
+    pub fn read_bytes(&self) -> impl Future<Output = Result<Vec<u8>>> {
+        self.raw.download(false, <[u8]>::to_vec)
     }
 
     /// Spreads the bytes to a slot each, on the GPU, so that ops can take them.

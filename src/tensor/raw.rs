@@ -7,9 +7,11 @@ use super::{MAX_RANK, Tensor, transfer};
 use crate::backend::Slice;
 use crate::error::error;
 use crate::eval::{Ints, MAX_LIST, Shaped};
+use crate::gpu::readback::Read;
+use crate::gpu::trace::Origin;
 use crate::gpu::work::Bound;
-use crate::gpu::{Block, Lease};
-use crate::{DType, Gpu, Result, Storable, plan};
+use crate::gpu::{Block, Exposure, Gap, Lease};
+use crate::{DType, Gpu, Result, Storable};
 
 #[derive(Clone)]
 pub struct RawTensor {
@@ -85,9 +87,9 @@ impl RawTensor {
     /// A tensor for a kernel to fill.
     pub(crate) fn intermediate(gpu: &Gpu, dtype: DType, shape: &[usize]) -> Result<Self> {
         let layout = Layout::new(gpu, dtype, shape)?;
-        let tensor = Self { lease: plan::lease(gpu, layout.bytes())?, offset: 0, layout };
+        let tensor = Self { lease: gpu.lease_for_op(layout.bytes())?, offset: 0, layout };
         #[cfg(feature = "conformance")]
-        if gpu.poisons() {
+        if gpu.poisons() && gpu.purpose().is_none() {
             transfer::fill(gpu, tensor.with_slack(), crate::conformance::POISON)?;
         }
         Ok(tensor)
@@ -95,12 +97,14 @@ impl RawTensor {
 
     pub(crate) fn zeros(gpu: &Gpu, dtype: DType, shape: &[usize]) -> Result<Self> {
         let tensor = Self::fresh(gpu, dtype, shape)?;
+        gpu.note_made(&tensor.lease, Origin::Zeros);
         transfer::fill(gpu, tensor.bound(), 0).map(|()| tensor)
     }
 
     /// `bytes` are the elements as they are stored.
     pub(crate) fn from_bytes(gpu: &Gpu, dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
         let tensor = Self::fresh(gpu, dtype, shape)?;
+        gpu.note_made(&tensor.lease, Origin::Upload);
         tensor.upload(bytes).map(|()| tensor)
     }
 
@@ -117,13 +121,26 @@ impl RawTensor {
                 "{dtype}{shape:?} takes {bytes} bytes from offset {offset}, and the buffer has {size}"
             ));
         }
-        let tensor = Self { lease: Lease::new(gpu, Block::foreign(buffer.buffer.clone())), offset, layout };
+        let block = Block::unpooled(buffer.buffer.clone(), gpu.backend());
+        block.expose(Exposure::Held);
+        let tensor = Self { lease: Lease::new(gpu, block), offset, layout };
         transfer::probe(&tensor).map(|()| tensor)
     }
 
     pub(crate) fn export(&self) -> Result<Slice<'_>> {
-        self.lease.block.share();
-        self.gpu().flush().map(|()| self.slice())
+        let (gpu, block) = (self.gpu(), &self.lease.block);
+        if self.len() == 0 {
+            return Err(error!(Invalid, "an empty tensor has no range of a buffer"));
+        }
+        gpu.submit()?;
+        match block.contents.batch() {
+            Err(Gap::Captured | Gap::Traced | Gap::Abandoned) => {
+                transfer::fill(gpu, self.bound(), 0).and_then(|()| gpu.submit())?
+            }
+            _ => gpu.check_filled(block)?,
+        }
+        block.expose(Exposure::Held);
+        Ok(Slice { buffer: gpu.place(block)?, offset: self.offset, size: self.bound().size })
     }
 
     /// The same memory under another shape.
@@ -165,50 +182,55 @@ impl RawTensor {
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
-        plan::refuse_in_capture(self.gpu(), "a write")?;
+        self.gpu().refuse_in_trace("a write")?;
         if !self.is_imported() {
             return self.upload(bytes);
         }
-        transfer::copy_now(&Self::from_bytes(self.gpu(), self.dtype(), self.shape(), bytes)?, self)?;
+        transfer::stage(&Self::from_bytes(self.gpu(), self.dtype(), self.shape(), bytes)?, self)?;
         // As any other write, this one comes before whatever the application submits next.
-        self.gpu().flush()
+        self.gpu().submit().and_then(|()| self.gpu().check_filled(&self.lease.block))
     }
 
-    pub(crate) async fn download<T>(&self, block: bool, decode: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        plan::refuse_in_capture(self.gpu(), "a read")?;
+    fn start_read(&self) -> Result<Read> {
+        self.gpu().refuse_in_trace("a read")?;
         let staged = if self.is_imported() { Some(Self::fresh(self.gpu(), self.dtype(), self.shape())?) } else { None };
-        staged.iter().try_for_each(|staged| transfer::copy_now(self, staged))?;
-        let source = staged.as_ref().unwrap_or(self).slice();
-        self.gpu().download(Some(source), block, |bytes| decode(&bytes[..self.bytes() as usize])).await
+        staged.iter().try_for_each(|staged| transfer::stage(self, staged))?;
+        self.gpu().read(Some(staged.as_ref().unwrap_or(self).bound()))
     }
 
-    fn slice(&self) -> Slice<'_> {
-        Slice { buffer: &self.lease.block.buffer, offset: self.offset, size: self.bytes().next_multiple_of(4) }
+    /// `decode` of the bytes that the tensor holds now.
+    pub(crate) fn download<T: Default + Send>(
+        &self,
+        block: bool,
+        decode: impl Fn(&[u8]) -> T + Send + Sync,
+    ) -> impl Future<Output = Result<T>> {
+        let (read, len) = (self.start_read(), self.bytes() as usize);
+        async move { read?.finish(block, |bytes| decode(&bytes[..len])).await }
     }
 
     pub(crate) fn bound(&self) -> Bound {
-        Bound { block: self.lease.block.clone(), offset: self.offset, size: self.slice().size }
+        Bound::new(self.lease.block.clone(), self.offset, self.bytes().next_multiple_of(4))
     }
 
     /// The tensor and some of the unused bytes after it.
     #[cfg(feature = "conformance")]
     pub(crate) fn with_slack(&self) -> Bound {
-        let size = self.lease.block.size.min(self.gpu().max_tensor_bytes()).min(self.slice().size + 256);
+        let size = self.lease.block.size.min(self.gpu().max_tensor_bytes()).min(self.bound().size + 256);
         Bound { size, ..self.bound() }
     }
 
     pub(crate) fn shares_buffer_with(&self, other: &Self) -> bool {
-        self.lease.block.is_buffer_of(&other.lease.block, self.gpu())
+        self.lease.block.identity() == other.lease.block.identity()
     }
 
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let ends_after_start = |a: &Self, b: &Self| a.offset + a.bytes() > b.offset && a.len() > 0;
-        self.shares_buffer_with(other) && ends_after_start(self, other) && ends_after_start(other, self)
+    /// The buffer's identity, and the start and the end of the tensor in it.
+    pub(crate) fn range(&self) -> [u64; 3] {
+        [self.lease.block.identity(), self.offset, self.offset + self.bytes()]
     }
 
     /// Whether the two are the same bytes.
     pub(crate) fn coincides_with(&self, other: &Self) -> bool {
-        self.shares_buffer_with(other) && (self.offset, self.bytes()) == (other.offset, other.bytes())
+        self.range() == other.range()
     }
 
     pub fn dtype(&self) -> DType {

@@ -1,12 +1,18 @@
 //! The runtime, through the typed API: tensors, ordering, aliasing, errors, plans, memory and interop.
 
 mod aliasing;
+mod captured_state;
+#[cfg(target_os = "linux")]
+mod device_loss;
 mod errors;
+mod faults;
 mod interop;
 mod memory;
 mod plans;
+mod refusals;
 mod selection;
 mod tensors;
+mod unfilled;
 
 use opkiln::{Error, ErrorKind, Gpu, Tensor};
 

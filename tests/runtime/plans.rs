@@ -78,6 +78,15 @@ fn warming_up_on_another_thread_compiles_what_a_call_needs() {
 }
 
 #[test]
+fn the_profiler_takes_more_steps_than_metal_has_command_buffers() {
+    let gpu = gpu();
+    let x = words(&gpu, &[1]);
+    let plan = gpu.capture(|| (0..4097).try_fold(x.clone(), |x, _| ops::bitwise_not(&x))).unwrap();
+    assert_eq!(plan.profile().unwrap().len(), 4097);
+    assert_eq!(plan.output().to_vec().unwrap(), [!1]);
+}
+
+#[test]
 fn the_profiler_times_each_step() {
     let [gpu, baseline] = both_modes();
     let (small, large) = (words(&gpu, &[1]), Tensor::<u32>::zeros(&gpu, [1 << 24]).unwrap());

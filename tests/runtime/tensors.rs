@@ -40,6 +40,32 @@ fn reads_can_be_awaited() {
 }
 
 #[test]
+fn a_read_gives_the_values_at_its_call() {
+    let gpu = gpu();
+    let x = words(&gpu, &[1]);
+    let (bytes, any) = (Tensor::from_bytes(&gpu, &[1], [1]).unwrap(), opkiln::dynamic::AnyTensor::from(x.clone()));
+    let (first, first_bytes, packed) = (x.read(), any.read_bytes(), bytes.read_bytes());
+    x.write(&[2]).unwrap();
+    bytes.write(&[Packed(2)]).unwrap();
+    let second = x.read();
+    ops::BitwiseNot::new().run_into(&x, &x).unwrap();
+    drop(x.read());
+    assert_eq!([pollster::block_on(second).unwrap(), pollster::block_on(first).unwrap()], [[2], [1]]);
+    assert_eq!(pollster::block_on(first_bytes).unwrap(), [1, 0, 0, 0]);
+    assert_eq!(pollster::block_on(packed).unwrap(), [1]);
+    assert_eq!(x.to_vec().unwrap(), [!2]);
+}
+
+#[test]
+fn futures_can_go_to_other_threads() {
+    fn sendable(_: impl Send) {}
+    let gpu = gpu();
+    let (x, plan) = (words(&gpu, &[1]), gpu.capture(|| Ok(())).unwrap());
+    sendable((x.read(), gpu.check_async(), gpu.ready(), plan.profile_async()));
+    pollster::block_on(gpu.ready()).unwrap();
+}
+
+#[test]
 fn bytes_pack_and_unpack_at_every_length() {
     let gpu = gpu();
     for len in [0, 1, 2, 3, 4, 5, 1027] {

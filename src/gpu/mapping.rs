@@ -1,0 +1,110 @@
+//! Readback buffers, and waiting for the device's callbacks.
+
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use super::{Gpu, lock};
+use crate::Result;
+use crate::backend::verdicts::ARE_LATE;
+use crate::backend::{Handle, Usage};
+use crate::error::error;
+
+/// Readback buffers of this size are kept, as a decoding loop reads a few bytes at each step.
+pub(super) const SMALL_READ: u64 = 64 << 10;
+const MAX_SPARE: usize = 8;
+
+/// Whether something that the device does in its own time has succeeded.
+#[derive(Clone, Default)]
+pub(super) struct Signal(Arc<Mutex<(Option<bool>, Vec<Waker>)>>);
+
+impl Signal {
+    pub fn callback(&self) -> Box<dyn FnOnce(bool) + Send> {
+        let state = self.0.clone();
+        Box::new(move |succeeded| {
+            let (_, wakers) = std::mem::replace(&mut *lock(&state), (Some(succeeded), Vec::new()));
+            wakers.into_iter().for_each(Waker::wake);
+        })
+    }
+
+    pub fn outcome(&self) -> Option<bool> {
+        lock(&self.0).0
+    }
+
+    pub async fn wait(&self, gpu: &Gpu, block: bool) -> Result<bool> {
+        let outcome = poll_fn(|context| {
+            if self.outcome().is_none() {
+                gpu.backend().poll(block)?;
+            }
+            match &mut *lock(&self.0) {
+                (Some(succeeded), _) => return Poll::Ready(Ok(*succeeded)),
+                // A browser calls back by itself. Elsewhere only polling does, and opkiln starts no thread for it.
+                (_, wakers) if gpu.caps().is_browser => wakers.push(context.waker().clone()),
+                _ => context.waker().wake_by_ref(),
+            }
+            Poll::Pending
+        });
+        outcome.await.map_err(|error| lock(&gpu.0.batch).fail(error))
+    }
+}
+
+/// A readback buffer that is being mapped.
+#[derive(Clone)]
+pub(crate) struct Mapping {
+    buffer: Handle,
+    size: u64,
+    /// The batch in which the buffer was filled.
+    pub(super) batch: u64,
+    pub(super) signal: Signal,
+}
+
+impl Mapping {
+    pub fn start(gpu: &Gpu, buffer: Handle, size: u64, batch: u64) -> Self {
+        let signal = Signal::default();
+        gpu.backend().map(&buffer, size, signal.callback());
+        Self { buffer, size, batch, signal }
+    }
+
+    /// Waits until the buffer is mapped, and known to hold what was copied to it.
+    pub async fn finish(&self, gpu: &Gpu, block: bool) -> Result<()> {
+        let succeeded = self.signal.wait(gpu, block).await?;
+        if ARE_LATE {
+            gpu.verdicts_on(self.batch).await;
+        }
+        let mut batch = lock(&gpu.0.batch);
+        match (batch.refusals.is_void(self.batch), succeeded) {
+            (true, _) => Err(batch.refusals.cause()),
+            (_, false) => Err(batch.fail(error!(Device, "the device is lost: a read from it failed"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn read(&self, gpu: &Gpu, read: &mut dyn FnMut(&[u8])) -> Result<()> {
+        gpu.backend().read_mapped(&self.buffer, self.size, read)?;
+        let mut spare = lock(&gpu.0.spare_readbacks);
+        if self.size <= SMALL_READ && spare.len() < MAX_SPARE {
+            spare.push(self.buffer.clone());
+        }
+        Ok(())
+    }
+}
+
+impl Gpu {
+    pub(crate) fn readback_buffer(&self, size: u64) -> Result<Handle> {
+        let spare = if size <= SMALL_READ { lock(&self.0.spare_readbacks).pop() } else { None };
+        spare.map_or_else(|| self.backend().create_buffer(size.max(SMALL_READ), Usage::Readback), Ok)
+    }
+
+    /// Waits until a browser has judged every call up to the end of a batch.
+    async fn verdicts_on(&self, batch: u64) {
+        poll_fn(|context| {
+            lock(&self.0.batch).settle(self);
+            if self.backend().verdicts().are_in(batch) {
+                return Poll::Ready(());
+            }
+            self.backend().verdicts().listen(context.waker());
+            Poll::Pending
+        })
+        .await
+    }
+}
