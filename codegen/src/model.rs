@@ -1,6 +1,7 @@
 //! An op, once it is checked: every name is resolved, and every expression has a type.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::diagnostic::Span;
@@ -11,6 +12,8 @@ pub(crate) struct Operator {
     pub name: String,
     pub domain: String,
     pub since_version: Option<i64>,
+    /// The versions of its domain in which a node of its name means what it computes.
+    pub opsets: Option<RangeInclusive<i64>>,
     pub description: String,
     /// The manifest's `name`.
     pub span: Span,
@@ -59,6 +62,8 @@ pub(crate) enum TypeRef {
 pub(crate) struct Port {
     pub name: String,
     pub onnx: String,
+    /// An input's place among those of an ONNX node, where that isn't its place among the ports.
+    pub position: Option<usize>,
     pub description: String,
     /// `None` for host numbers and lists.
     pub dtype: Option<TypeRef>,

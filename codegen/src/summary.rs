@@ -8,8 +8,8 @@ use crate::model::{AttributeKind, Part, Port};
 use crate::specialise::Specialised;
 
 /// The head of the table that [`row`] fills.
-pub(crate) const HEAD: &str =
-    "| Op | Inputs → outputs | dtypes | Attributes | Variants | Kernels | Limits |\n|---|---|---|---|---|---|---|\n";
+pub(crate) const HEAD: &str = "| Op | Opsets | Inputs → outputs | dtypes | Attributes | Variants | Kernels | Limits |\n\
+    |---|---|---|---|---|---|---|---|\n";
 
 fn dtypes(dtypes: &[DType]) -> String {
     let group = dtype::GROUPS.iter().find(|(.., group)| dtype::same_set(group, dtypes));
@@ -17,10 +17,17 @@ fn dtypes(dtypes: &[DType]) -> String {
         .map_or_else(|| dtypes.iter().map(|dtype| dtype.rust).collect::<Vec<_>>().join(" "), |group| group.0.to_owned())
 }
 
+pub(crate) fn versions(opsets: &std::ops::RangeInclusive<i64>) -> String {
+    let (first, last) = (opsets.start(), opsets.end());
+    if first == last { first.to_string() } else { format!("{first} to {last}") }
+}
+
 fn ports(ports: &[Port]) -> String {
     let port = |port: &Port| {
         let marks = [(port.variadic, "…"), (port.optional, "?"), (port.host.is_some(), " (host)")];
-        format!("`{}`{}", port.name, marks.iter().filter(|mark| mark.0).map(|mark| mark.1).collect::<String>())
+        let marks: String = marks.iter().filter(|mark| mark.0).map(|mark| mark.1).collect();
+        let position = port.position.map(|position| format!(" (ONNX's input {position})"));
+        format!("`{}`{marks}{}", port.name, position.unwrap_or_default())
     };
     ports.iter().map(port).collect::<Vec<_>>().join(", ")
 }
@@ -50,6 +57,7 @@ pub(crate) fn row(specialised: &Specialised) -> String {
     let variants = op.variants.iter().map(|variant| markdown(&variant.id)).collect::<Vec<_>>().join(", ");
     let cells = [
         if op.domain == "ai.onnx" { op.name.clone() } else { format!("{}.{}", markdown(&op.domain), op.name) },
+        op.opsets.as_ref().map(versions).unwrap_or_default(),
         format!("{} → {}", ports(&signature.inputs), ports(&signature.outputs)),
         vars.collect::<Vec<_>>().join("; "),
         attributes.collect::<Vec<_>>().join(", "),

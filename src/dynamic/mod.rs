@@ -19,6 +19,7 @@ pub(crate) mod lookup;
 mod tensor;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 #[cfg(feature = "conformance")]
 pub(crate) use args::Kind;
@@ -43,6 +44,8 @@ pub struct Op {
     pub info: &'static OpInfo,
     #[doc(hidden)]
     pub domain: &'static str,
+    #[doc(hidden)]
+    pub opsets: Option<RangeInclusive<i64>>,
     /// Each with the type variable that it binds.
     #[doc(hidden)]
     pub attributes: &'static [(&'static str, TypeRef)],
@@ -79,6 +82,18 @@ impl Op {
     /// The domain, such as `ai.onnx`.
     pub fn domain(&self) -> &'static str {
         self.domain
+    }
+
+    /// The opsets in which a node of this name means what the op computes. All of opkiln's own ops state theirs.
+    ///
+    /// A node of an older opset can differ without any error: before 13, Softmax flattens its input at `axis`.
+    ///
+    /// ```
+    /// assert_eq!(opkiln::dynamic::op("BitShift")?.opsets(), Some(11..=29));
+    /// # Ok::<(), opkiln::Error>(())
+    /// ```
+    pub fn opsets(&self) -> Option<RangeInclusive<i64>> {
+        self.opsets.clone()
     }
 
     pub(crate) fn answers_to(&self, name: &str) -> bool {

@@ -51,3 +51,15 @@ fn every_case_passes_and_every_variant_is_taken() {
     });
     assert!(problems.is_empty(), "\n{}", problems.join("\n"));
 }
+
+#[test]
+fn every_op_states_its_opsets() {
+    for op in dynamic::ops() {
+        let newest = if op.domain() == "ai.onnx" { 29 } else { 1 };
+        assert_eq!(op.opsets().map(|opsets| *opsets.end()), Some(newest), "{op:?}");
+        // Before 13, these flatten their input.
+        if ["Softmax", "LogSoftmax", "Hardmax"].contains(&op.name()) {
+            assert_eq!(op.opsets(), Some(13..=29));
+        }
+    }
+}

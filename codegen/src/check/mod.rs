@@ -26,8 +26,9 @@ use crate::read::SearchPath;
 use crate::read::json::{Json, Key};
 use scope::Scope;
 
-const KEYS: &str = "name domain sinceVersion formatVersion $schema inputs outputs attributes attributeConstraints \
-    typeConstraints typeDefaults tunables derive checks limits when params bindings passes variants maxKernels extends";
+const KEYS: &str = "name domain sinceVersion opsets formatVersion $schema inputs outputs attributes \
+    attributeConstraints typeConstraints typeDefaults tunables derive checks limits when params bindings passes \
+    variants maxKernels extends";
 
 /// What the parts of an op are checked against.
 #[derive(Clone, Copy)]
@@ -75,6 +76,7 @@ pub(crate) fn operator(
         name: identifier(name.str()?, &name.span)?,
         domain: op.text("domain")?.filter(|domain| !domain.is_empty()).unwrap_or("ai.onnx").to_owned(),
         since_version: op.get("sinceVersion").map(Json::int).transpose()?,
+        opsets: op.get("opsets").map(opsets).transpose()?,
         description: op.text("description")?.unwrap_or_default().to_owned(),
         span: name.span.clone(),
         max_kernels: max_kernels.map(|most| most.try_into().unwrap_or(0)),
@@ -85,6 +87,13 @@ pub(crate) fn operator(
         variants,
         signature,
     })
+}
+
+fn opsets(json: &Json) -> Result<std::ops::RangeInclusive<i64>> {
+    match json.one_or_many().iter().map(Json::int).collect::<Result<Vec<_>>>()?[..] {
+        [first, last] if (1..=last).contains(&first) => Ok(first..=last),
+        _ => Err(json.error("`opsets` is a first version and a last one").hint("write it as [13, 29]")),
+    }
 }
 
 /// The input that `output` can be, because every pass that binds that input is then skipped.

@@ -31,7 +31,7 @@ pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
     }
     let ports =
         |side, keys| op.map(side)?.iter().map(|(key, json)| port(key, json, keys, &vars)).collect::<Result<_>>();
-    let inputs = ports("inputs", "dtype onnx shape rank optional layout storage narrowing host variadic")?;
+    let inputs = ports("inputs", "dtype onnx position shape rank optional layout storage narrowing host variadic")?;
     let outputs =
         ports("outputs", "dtype onnx shape rank optional layout storage narrowing variadic count view inPlace")?;
     let mut signature = Signature { type_vars: vars, inputs, outputs, attributes: Vec::new() };
@@ -178,6 +178,7 @@ fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
     Ok(Port {
         name: identifier(&key.text, &key.span)?,
         onnx: json.text("onnx")?.unwrap_or(&key.text).to_owned(),
+        position: json.get("position").map(position).transpose()?,
         description: json.text("description")?.unwrap_or_default().to_owned(),
         dtype,
         host,
@@ -185,6 +186,10 @@ fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
         variadic,
         storage,
     })
+}
+
+fn position(json: &Json) -> Result<usize> {
+    json.int()?.try_into().map_err(|_| json.expected("a position, from 0"))
 }
 
 /// `storage` and `narrowing`. They mean nothing to a port that never has 64 bits.

@@ -90,7 +90,14 @@ impl<'a> Api<'a> {
         }
         doc = format!("{}\n\n", doc.trim_end());
         let name = names::code(&format!("{}.{}", op.domain, op.name));
-        doc.extend(op.since_version.map(|version| format!("This is {name}, as of version {version}.\n")));
+        match (&op.opsets, op.since_version) {
+            (Some(opsets), _) => {
+                let noun = if opsets.start() == opsets.end() { "opset" } else { "opsets" };
+                doc += &format!("This is {name} of {noun} {}.\n", crate::summary::versions(opsets));
+            }
+            (None, Some(version)) => doc += &format!("This is {name}, as of version {version}.\n"),
+            (None, None) => {}
+        }
         doc.extend(unit.feature.map(|feature| format!("It needs the Cargo feature `{feature}`.\n")));
         for (var, own) in op.signature.type_vars.iter().enumerate() {
             let dtypes: Vec<_> = unit.dtypes_of(var).iter().map(|dtype| dtype.rust).collect();

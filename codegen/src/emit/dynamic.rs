@@ -100,12 +100,15 @@ pub(super) fn entry(unit: &Unit<'_>) -> Result<TokenStream> {
         Ok(quote!((#id, |caps| #requires)))
     });
     let (variants, domain) = (variants.collect::<Result<Vec<_>>>()?, &op.domain);
+    let opsets = op.opsets.clone().map(|opsets| opsets.into_inner());
+    let opsets = opsets.map_or(quote!(None), |(first, last)| quote!(Some(#first..=#last)));
     let kernels = unit.specialised.kernels.keys().copied().map(super::kernels::static_name);
     Ok(quote! {
         #[doc(hidden)]
         pub static DYNAMIC: rt::Op = rt::Op {
             info: &INFO,
             domain: #domain,
+            opsets: #opsets,
             attributes: &[#(#attribute_infos),*],
             elements: &[#(#elements),*],
             type_defaults: &[#(#defaults),*],
