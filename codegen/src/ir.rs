@@ -121,6 +121,8 @@ pub(crate) enum Given {
     Local(String),
     /// A field of the runtime's `Caps`.
     Device(&'static str),
+    /// A number that the device has not given before.
+    Nonce,
     /// Whether the device multiplies cooperative matrices of M, N, K, from f16, into f16.
     MatrixConfig([i64; 3], bool, bool),
 }

@@ -105,6 +105,10 @@ impl<'a> Call<'a> {
         self.gpu.caps()
     }
 
+    pub fn nonce(&self) -> i64 {
+        self.gpu.nonce()
+    }
+
     pub fn shape(&self, input: usize) -> Ints {
         self.inputs[input].first().map(|tensor| tensor.dims()).unwrap_or_default()
     }

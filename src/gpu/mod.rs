@@ -19,6 +19,8 @@ pub(crate) mod trace;
 pub(crate) mod work;
 
 use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use batch::Job;
@@ -55,6 +57,7 @@ struct Inner {
     milestone: Mutex<(u64, Option<mapping::Signal>)>,
     /// What is bound in the place of an absent or empty tensor: for reading, and for writing.
     placeholders: [Arc<Block>; 2],
+    next_nonce: AtomicI64,
     #[cfg(feature = "conformance")]
     poisons: std::sync::atomic::AtomicBool,
 }
@@ -100,6 +103,7 @@ impl Gpu {
             spare_readbacks: Mutex::default(),
             milestone: Mutex::default(),
             pool: Mutex::default(),
+            next_nonce: AtomicI64::new(foldhash::quality::RandomState::default().hash_one(0) as i64),
             #[cfg(feature = "conformance")]
             poisons: false.into(),
             backend,
@@ -124,6 +128,11 @@ impl Gpu {
 
     pub(crate) fn caps(&self) -> &Caps {
         &self.0.caps
+    }
+
+    /// Another number each time, from an arbitrary start.
+    pub(crate) fn nonce(&self) -> i64 {
+        self.0.next_nonce.fetch_add(1, Ordering::Relaxed)
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
@@ -157,10 +166,10 @@ impl fmt::Debug for Gpu {
 #[cfg(feature = "conformance")]
 impl Gpu {
     pub(crate) fn start_poisoning(&self) {
-        self.0.poisons.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.0.poisons.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn poisons(&self) -> bool {
-        self.0.poisons.load(std::sync::atomic::Ordering::Relaxed)
+        self.0.poisons.load(Ordering::Relaxed)
     }
 }

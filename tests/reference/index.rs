@@ -35,6 +35,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         "OneHot" => {
             one_hot(indices(), case.host_ints("depth")?[0], case.input("values"), case.int("axis").unwrap_or(-1))
         }
+        "NonZero" => return Some(non_zero(case.input("x"))),
         "TopK" => return top_k(case),
         "TensorScatter" => tensor_scatter(case),
         _ => return None,
@@ -54,6 +55,15 @@ fn gather(data: Array, indices: Array, axis: usize) -> Array {
         at.splice(picks, [position(index, data.shape()[axis])]);
         data.at(ravel(&at, data.shape()))
     })
+}
+
+fn non_zero(x: Array) -> Vec<Array> {
+    let found: Vec<_> = (0..x.len()).filter(|&i| x.at(i).float() != 0.0).collect();
+    let count = Array::new(DType::I64, &[], [found.len() as i64]);
+    let y = Array::from_fn(DType::I64, &[x.shape().len(), x.len()], move |i| {
+        found.get(i % x.len()).map_or(0, |&index| unravel(index, x.shape())[i / x.len()] as i64)
+    });
+    vec![y, count]
 }
 
 /// The element of `data` that element `i` of `indices` names.

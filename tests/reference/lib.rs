@@ -15,6 +15,7 @@ mod logic;
 pub mod math;
 mod norm;
 mod quant;
+pub mod random;
 mod reduce;
 mod support;
 mod vision;
@@ -35,6 +36,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         math::reference,
         norm::reference,
         quant::reference,
+        random::reference,
         reduce::reference,
         vision::reference,
     ];

@@ -49,6 +49,7 @@ pub(super) fn define(scope: &mut Scope<'_>) {
     for (name, field, _) in SUBGROUP_SIZES {
         scope.define(format!("device.adapterInfo.{name}"), number(field));
     }
+    scope.define("device.nonce".into(), Expr::given(Given::Nonce, Type::Int));
     scope.define("device.adapterInfo.isFallbackAdapter".into(), feature("is_software"));
     let vendor = Op::Given(Given::Device("vendor"), VENDORS.map(Value::text).into());
     scope.define("device.adapterInfo.vendor".into(), Expr::new(vendor, Type::Str, Vec::new()));

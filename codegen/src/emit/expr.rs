@@ -337,6 +337,7 @@ impl<'a> Emitter<'a> {
                 let field = format_ident!("{field}");
                 quote!(caps.#field)
             }
+            Given::Nonce => quote!(call.nonce()),
             Given::MatrixConfig(sizes, from_f16, to_f16) => {
                 let sizes = sizes.map(Literal::i64_unsuffixed);
                 quote!(caps.multiplies([#(#sizes),*], #from_f16, #to_f16))

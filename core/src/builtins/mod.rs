@@ -14,6 +14,7 @@ pub mod llm;
 pub mod norm;
 pub mod pool;
 pub mod quant;
+pub mod random;
 pub mod reduce;
 pub mod resize;
 pub mod shape;

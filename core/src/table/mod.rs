@@ -111,6 +111,7 @@ builtins! {
     norm { norm_spans }
     pool { pool_reach }
     quant { quant_layout, quant_zero_point_strides }
+    random { random_seed_bits, random_steps }
     reduce { reduce_mask, reduce_mask_from, reduce_shape, reduce_layout, reduce_fixed_teams, reduce_teams }
     resize { resize_plan, resize_axis, resize_stage }
     shape {
@@ -135,6 +136,7 @@ records! {
     llm::AttentionHeads { batch, heads, tokens, size }
     llm::AttentionMask { batch_stride, head_stride, query_stride, keys }
     quant::QuantLayout { granularity, length, inner, block, blocks, by_fours, lane_step }
+    random::RandomSteps { first, count, scale }
     reduce::ReduceLayout { outputs, length, inner, width, kept_dims, kept_strides, dims, strides, columns }
     reduce::ReduceTeams { lane_bits, step_bits, tiles, splits, chunk }
     resize::ResizePlan { input, output, numerators, denominators, starts, ends, transform, axes, order }
