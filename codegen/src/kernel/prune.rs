@@ -2,8 +2,11 @@
 //!
 //! This works on text, before naga: it is what lets a template include a whole library at no cost in
 //! validation time or binary size, and what makes more kernels turn out equal.
+//!
+//! A declaration that repeats an earlier one letter for letter goes too. So a library counts once however often it is
+//! included, while a file that is included again with other variables, or inside a function, counts each time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -117,7 +120,10 @@ pub(super) fn prune(text: &str) -> Pruned {
             pending.extend(unreached.remove(word).unwrap_or_default());
         }
     }
-    let part = |(i, item): (usize, &Item<'_>)| match (live[i], i) {
+    let mut declared = HashSet::new();
+    let mut repeats =
+        |item: &Item<'_>| !item.words.is_empty() && !declared.insert(text[item.start..item.range.end].trim_end());
+    let part = |(i, item): (usize, &Item<'_>)| match (live[i] && !repeats(item), i) {
         (true, _) => Some(item.range.clone()),
         // The comment that opens a kernel describes all of it.
         (false, 0) => Some(0..item.start),
@@ -160,6 +166,13 @@ mod tests {
         );
         assert_eq!(pruned.features, Features::default());
         assert_eq!(pruned.original_offset(8), text.find("fn b"));
+    }
+
+    #[test]
+    fn only_declarations_that_repeat_exactly_go() {
+        let library = "// why\nconst A = 1;\nstruct S { a: u32 }\nfn f() { g(); g(); }\n";
+        let rest = "const B = 1;\nconst B = 2;\nfn g() {}\nfn main() { f(); f(); }\n";
+        assert_eq!(prune(&[library, library, rest, library].concat()).text, [library, rest].concat());
     }
 
     #[test]
