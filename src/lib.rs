@@ -55,6 +55,7 @@ pub use backend::wgpu30;
 pub use backend::wgpu31;
 pub use element::{Element, Float, Int, Number, Packed, Storable};
 pub use error::{Error, ErrorKind, Result};
+pub use gpu::profile::DeviceProfile;
 pub use gpu::{Gpu, MemoryStats};
 #[doc(no_inline)]
 pub use half::f16;

@@ -38,6 +38,9 @@ pub(crate) static BUILTINS: LazyLock<BTreeMap<String, Arc<Builtin>>> = LazyLock:
     table::BUILTINS.iter().copied().flatten().map(builtin).collect()
 });
 
+/// The type of `device.profile`.
+pub(crate) static PROFILE: LazyLock<Type> = LazyLock::new(|| type_of(&table::profile_type()));
+
 impl Builtin {
     /// The modules under `builtins`, and then the function.
     pub fn path(&self) -> impl Iterator<Item = &'static str> {

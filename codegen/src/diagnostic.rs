@@ -92,7 +92,7 @@ impl fmt::Debug for Span {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Diagnostic {
     message: String,
     span: Option<Span>,

@@ -98,7 +98,13 @@ impl Facts {
             Op::Given(_, values) if !values.is_empty() => Err(Unknown::Needs(expr.clone())),
             Op::Given(Given::Device(_), _) => Err(Unknown::Device),
             Op::Given(..) => Err(Unknown::Late),
-            Op::And | Op::Or => self.fold_logic(&expr.args, expr.op == Op::Or),
+            Op::And | Op::Or => match self.fold_logic(&expr.args, expr.op == Op::Or) {
+                // What a constant settles is a constant in the generated code, whichever other term fails.
+                Err(failed @ Unknown::Failed(_)) if !self.decided.is_empty() => {
+                    Self::default().fold(expr).or(Err(failed))
+                }
+                folded => folded,
+            },
             Op::If => match self.fold(&expr.args[0]) {
                 Ok(condition) => self.fold(&expr.args[if condition == Value::Bool(true) { 1 } else { 2 }]),
                 Err(open) => {

@@ -123,6 +123,8 @@ pub(crate) enum Given {
     Device(&'static str),
     /// A number that the device has not given before.
     Nonce,
+    /// The device's profile. A caller can set it, so it is no `override`.
+    Profile,
     /// Whether the device multiplies cooperative matrices of M, N, K, from f16, into f16.
     MatrixConfig([i64; 3], bool, bool),
 }

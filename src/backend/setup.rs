@@ -77,6 +77,7 @@ pub(super) fn adopt(adapter: Option<&wgpu::Adapter>, device: &wgpu::Device, queu
         is_software: info.device_type == wgpu::DeviceType::Cpu,
         cuts_loops: cuts_loops(&info.name, &info.driver_info),
         vendor: Vendor::from_pci_id(info.vendor),
+        profile: crate::gpu::profile::guess(&info.name, info.device_type == wgpu::DeviceType::DiscreteGpu),
         name: info.name,
     };
     Gpu::on(Box::new(Device::new(device.clone(), queue.clone())), caps)

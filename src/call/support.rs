@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::error::error;
-use crate::eval::{Eval, Floats, MAX_LIST, Scalar};
+use crate::eval::{MAX_LIST, Scalar};
 use crate::tensor::RawTensor;
 use crate::{DType, Error, ErrorKind, MAX_RANK, Result, Storable, Tensor};
 
@@ -58,29 +58,4 @@ pub(super) fn extents(name: &str, shape: &[i64]) -> Result<SmallVec<[usize; MAX_
     let extent =
         |dim: &i64| usize::try_from(*dim).map_err(|_| error!(Invalid, "{name} would have the shape {shape:?}"));
     shape.iter().map(extent).collect()
-}
-
-pub fn widen(values: &[f32]) -> Eval<Floats> {
-    Floats::collect(values.iter().map(|value| f64::from(*value)))
-}
-
-/// A string in a message.
-pub struct Text(pub &'static str);
-
-impl fmt::Debug for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
-
-/// A value in a message, which may have failed.
-pub struct Shown<T>(pub Eval<T>);
-
-impl<T: fmt::Debug> fmt::Debug for Shown<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Ok(value) => value.fmt(f),
-            Err(fault) => write!(f, "unknown ({fault})"),
-        }
-    }
 }

@@ -24,6 +24,7 @@ pub struct Caps {
     /// Whether the driver ends a shader's loops after [`MOST_TURNS`] in all, and goes on as if they had finished.
     pub cuts_loops: bool,
     pub vendor: Vendor,
+    pub profile: opkiln_core::builtins::profile::Profile,
     /// M, N and K; whether the operands are f16; whether the sums are.
     pub(crate) matrix_configs: Vec<([i64; 3], bool, bool)>,
     pub(crate) uniform_alignment: usize,

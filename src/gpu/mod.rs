@@ -13,6 +13,7 @@ mod faults;
 pub(crate) mod mapping;
 mod pipelines;
 mod pool;
+pub(crate) mod profile;
 pub(crate) mod readback;
 mod refusals;
 pub(crate) mod trace;

@@ -25,7 +25,15 @@ fn open(baseline: bool) -> Gpu {
         None if baseline => Gpu::baseline(),
         None => Gpu::new(),
     };
-    gpu.unwrap_or_else(|error| panic!("{error}"))
+    // An H200's cores, which the shapes that reach each tile and split were chosen for.
+    with_cores(gpu.unwrap_or_else(|error| panic!("{error}")), 132)
+}
+
+pub fn with_cores(mut gpu: Gpu, cores: u32) -> Gpu {
+    let mut profile = gpu.device_profile();
+    profile.cores = cores;
+    gpu.set_device_profile(profile).unwrap();
+    gpu
 }
 
 /// One call of an op. Its required outputs, and those that it `want`s, are compared with the reference.

@@ -35,6 +35,10 @@ pub(crate) fn feature(field: &'static str) -> Expr {
     Expr::given(Given::Device(field), Type::Bool)
 }
 
+pub(super) fn profile() -> Expr {
+    Expr::given(Given::Profile, crate::builtins::PROFILE.clone())
+}
+
 fn number(field: &'static str) -> Expr {
     Expr::given(Given::Device(field), Type::Int)
 }
@@ -50,6 +54,7 @@ pub(super) fn define(scope: &mut Scope<'_>) {
         scope.define(format!("device.adapterInfo.{name}"), number(field));
     }
     scope.define("device.nonce".into(), Expr::given(Given::Nonce, Type::Int));
+    scope.define("device.profile".into(), profile());
     scope.define("device.adapterInfo.isFallbackAdapter".into(), feature("is_software"));
     let vendor = Op::Given(Given::Device("vendor"), VENDORS.map(Value::text).into());
     scope.define("device.adapterInfo.vendor".into(), Expr::new(vendor, Type::Str, Vec::new()));

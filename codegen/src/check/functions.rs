@@ -1,13 +1,13 @@
 //! Calls: of the language's own functions, and of the core's builtins.
 
 use super::types::{arithmetic, choice, coerce, contains, mismatch, numbers, rounded};
-use crate::builtins::BUILTINS;
+use crate::builtins::{BUILTINS, PROFILE};
 use crate::diagnostic::{Result, Span};
 use crate::dtype;
 use crate::ir::{Arith, DTYPE_FACTS, Expr, Given, Op, Type};
 
 /// Each function of the language, and how it is called.
-const USAGE: [&str; 15] = [
+const USAGE: [&str; 17] = [
     "min(a, b, ...)",
     "max(a, b, ...)",
     "abs(x)",
@@ -23,7 +23,12 @@ const USAGE: [&str; 15] = [
     "pick([[condition, value], ...], default)",
     "has(list, item)",
     "f16Ok(dtype)",
+    "vectorType(wgslType, width)",
+    "wordType(bytes)",
 ];
+
+/// The WGSL type that moves so many bytes without looking at them.
+const WORDS: [(i64, &str); 4] = [(2, "f16"), (4, "u32"), (8, "vec2<u32>"), (16, "vec4<u32>")];
 
 pub(super) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Expr> {
     let typed = |i: usize, ty: &Type| coerce(args[i].0.clone(), ty, &args[i].1);
@@ -54,6 +59,14 @@ pub(super) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Exp
         },
         ("has", [(whole, span), (item, _)]) => contains(whole.clone(), item.clone(), span),
         ("pick", [(pairs, span), (default, _)]) => pick(pairs.unnamed(), default, span),
+        ("vectorType", [_, _]) => Ok(vector_type(typed(0, &Type::Str)?, &typed(1, &Type::Int)?)),
+        ("wordType", [_]) => {
+            let bytes = typed(0, &Type::Int)?;
+            let none = Expr::missing("a word has 2, 4, 8 or 16 bytes".into());
+            WORDS.iter().try_fold(none, |rest, (size, word)| {
+                choice(bytes.test(Op::Compare("=="), &Expr::int(*size)), Expr::text(word), rest, span)
+            })
+        }
         ("f16Ok", [_]) => {
             let wgsl = typed(0, &Type::Str)?.apply(Op::Fact(crate::ir::DTypeFact::Wgsl), Type::Str);
             Ok(Expr::any([
@@ -71,14 +84,26 @@ pub(super) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Exp
                 let known = known.map(str::to_owned).chain(BUILTINS.keys().cloned());
                 return Err(span.error(format!("unknown function `{name}`")).suggest(name, known));
             };
-            if builtin.params.len() != args.len() {
-                let params: Vec<_> = builtin.params.iter().map(Type::to_string).collect();
+            let profile = (builtin.params.last() == Some(&PROFILE)).then(super::device::profile);
+            let params = &builtin.params[..builtin.params.len() - usize::from(profile.is_some())];
+            if params.len() != args.len() {
+                let params: Vec<_> = params.iter().map(Type::to_string).collect();
                 return Err(miscount(format!("it takes {}", params.join(", "))));
             }
-            let args = builtin.params.iter().enumerate().map(|(i, ty)| typed(i, ty));
+            let args = params.iter().enumerate().map(|(i, ty)| typed(i, ty)).chain(profile.map(Ok));
             Ok(Expr::new(Op::Call(builtin.clone()), builtin.result.clone(), args.collect::<Result<_>>()?))
         }
     }
+}
+
+/// The WGSL type of `width` values of type `scalar`.
+pub(super) fn vector_type(scalar: Expr, width: &Expr) -> Expr {
+    let parts = [width.clone(), Expr::text("<"), scalar.clone(), Expr::text(">")];
+    let vector =
+        parts.into_iter().fold(Expr::text("vec"), |text, part| Expr::new(Op::Join, Type::Str, vec![text, part]));
+    let fits = Expr::new(Op::List, Type::Ints, [2, 3, 4].map(Expr::int).into()).test(Op::Contains, width);
+    let vector = vector.only_if(&fits, "a vector has 1 to 4 components".into());
+    Expr::new(Op::If, Type::Str, vec![width.test(Op::Compare("=="), &Expr::int(1)), scalar, vector])
 }
 
 /// `slotDtype` as a dict, of the dtypes that it changes.

@@ -147,10 +147,7 @@ fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Cont
         scope.define(format!("dtypes.{}", var.name), stored.apply(Op::Fact(DTypeFact::Wgsl), Type::Str));
     }
     for (key, tunable) in op.map("tunables")? {
-        tunable.only_keys("default")?;
-        let path = format!("tunables.{}", key.text);
-        let value = tunable.get("default").map_or(Ok(Expr::missing(format!("`{path}` is unset"))), lower::data)?;
-        scope.define(path, value);
+        scope.define_tunable(key, tunable)?;
     }
     for (i, attribute) in signature.attributes.iter().enumerate() {
         let given = |ty: &Type| {

@@ -7,11 +7,19 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::lower::Lowering;
-use crate::diagnostic::{Diagnostic, Result, Span, gather};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Expr, Level, Op, Type};
 use crate::read::json::{Json, Key};
 
 const MAX_CHAIN: usize = 128;
+/// Of one `derive`. Each costs a search of the file and of the names.
+const MAX_ERRORS: usize = 20;
+
+/// A step is checked only where it is read, and templates don't see it. So a skeleton can gain one without breaking an
+/// op that replaces the entry which reads it.
+fn is_step(name: &str) -> bool {
+    name.starts_with('_')
+}
 
 enum Definition<'a> {
     Done(Expr),
@@ -53,14 +61,36 @@ impl<'a> Scope<'a> {
         self.definitions.entry(path).or_insert(Definition::Shape(output, shape));
     }
 
+    /// Defines a tunable: as its `default`, or else as an expression of the device's profile.
+    pub fn define_tunable(&mut self, key: &'a Key, tunable: &'a Json) -> Result<()> {
+        tunable.only_keys("default fromDevice")?;
+        let path = format!("tunables.{}", key.text);
+        let definition = match (tunable.get("default"), tunable.get("fromDevice")) {
+            (Some(value), _) => Definition::Done(super::lower::data(value)?),
+            (None, Some(value)) => Definition::Derive(key, value),
+            (None, None) => Definition::Done(Expr::missing(format!("`{path}` is unset"))),
+        };
+        self.definitions.insert(path, definition);
+        Ok(())
+    }
+
     /// Defines and checks the `derive` entries of `owner`.
     pub fn derive(&mut self, owner: &'a Json) -> std::result::Result<(), Vec<Diagnostic>> {
         let entries = || owner.map("derive").map(|entries| entries.iter());
         for (key, value) in entries()? {
-            super::identifier(&key.text, &key.span)?;
+            super::identifier(key.text.strip_prefix('_').unwrap_or(&key.text), &key.span)?;
             self.definitions.insert(key.text.clone(), Definition::Derive(key, value));
         }
-        gather(entries()?.map(|(key, _)| self.resolve(&key.text, &key.span))).map(drop)
+        let mut errors = Vec::new();
+        for (key, _) in entries()?.filter(|(key, _)| !is_step(&key.text)) {
+            match self.resolve(&key.text, &key.span) {
+                Err(_) if errors.len() == MAX_ERRORS => break,
+                // An entry fails with the error of the one that it reads.
+                Err(error) if !errors.contains(&error) => errors.push(error),
+                _ => {}
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
     pub fn lowering(&self) -> Lowering<'_> {
@@ -136,7 +166,7 @@ impl<'a> Scope<'a> {
     /// Everything in sight, for a template.
     pub fn flatten(&self, span: &Span) -> Result<BTreeMap<String, Expr>> {
         let mut all = self.parent.map_or(Ok(BTreeMap::new()), |parent| parent.flatten(span))?;
-        for path in self.definitions.keys() {
+        for path in self.definitions.keys().filter(|path| !is_step(path)) {
             all.insert(path.clone(), self.resolve(path, span)?);
         }
         Ok(all)

@@ -57,8 +57,8 @@ pub(super) struct Emitter<'a> {
     op: &'a Operator,
     facts: Facts,
     locals: HashMap<(u64, Level), Local>,
-    /// Every name that a local has had, and at which level.
-    taken: HashMap<String, Level>,
+    /// Every name that a local has had: at which level, and for which value last.
+    taken: HashMap<String, (Level, u64)>,
     statements: HashMap<Level, TokenStream>,
     /// Whether the code so far holds a `?` or a `return`.
     fallible: bool,
@@ -69,7 +69,7 @@ impl<'a> Emitter<'a> {
     pub fn new(op: &'a Operator) -> Self {
         let hosts =
             op.signature.inputs.iter().filter(|port| port.host.is_some()).map(|port| super::argument(port).to_string());
-        let taken = RESERVED.split(' ').map(str::to_owned).chain(hosts).map(|name| (name, Level::Op)).collect();
+        let taken = RESERVED.split(' ').map(str::to_owned).chain(hosts).map(|name| (name, (Level::Op, 0))).collect();
         let (facts, locals, statements) = Default::default();
         Self { op, facts, locals, taken, statements, fallible: false, arms: 0 }
     }
@@ -111,6 +111,14 @@ impl<'a> Emitter<'a> {
         compound(quote!(return Err(rt::Fault::new(&#reason, []).into())))
     }
 
+    /// A failure with a type, so that it can stand wherever a value can.
+    fn fail_as(&mut self, ty: &Type, reason: &str) -> Code {
+        match rust_type(ty) {
+            Some(ty) => self.checked(quote!(rt::failed::<#ty>(&#reason))),
+            None => self.fail(reason),
+        }
+    }
+
     /// A value as a function takes it.
     pub fn argument(&mut self, expr: &Expr) -> Result<TokenStream> {
         Ok(match (&expr.op, &expr.ty) {
@@ -139,8 +147,10 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn value(&mut self, expr: &Expr) -> Result<Code> {
-        if let Some(value) = self.known(expr) {
-            return Ok(self.literal(&value, &expr.ty));
+        match self.facts.fold(expr) {
+            Ok(value) => return Ok(self.literal(&value, &expr.ty)),
+            Err(Unknown::Failed(reason)) => return Ok(self.fail_as(&expr.ty, &reason)),
+            Err(_) => {}
         }
         let args = &expr.args[..];
         let list = list_type(&expr.ty);
@@ -164,8 +174,9 @@ impl<'a> Emitter<'a> {
                     _ => atom(quote!(#dtype.onnx_code())),
                 }
             }
-            _ if args.iter().any(|arg| matches!(arg.ty, Type::Str | Type::Literal)) => {
-                self.enumerated(expr, &|emitter, value| emitter.literal(value, &expr.ty))?
+            _ if args.iter().any(|arg| arg.ty == Type::Missing) => self.fail_as(&expr.ty, "a value is unset"),
+            _ if is_enumerated(expr) => {
+                self.enumerated(expr, &expr.ty, &|emitter, value| emitter.literal(value, &expr.ty))?
             }
             Op::Not => {
                 let operand = self.value(&args[0])?.operand();
@@ -197,13 +208,19 @@ impl<'a> Emitter<'a> {
                 compound(quote!(#list.len() as i64))
             }
             Op::Index => {
-                let function = if args[0].ty == Type::Shapes { quote!(rt::Shapes::at) } else { quote!(rt::at) };
+                let function = if args[0].ty == Type::Shapes {
+                    quote!(rt::Shapes::at)
+                } else {
+                    let item = rust_type(&expr.ty);
+                    quote!(rt::at::<#item>)
+                };
                 let args = self.arguments(args)?;
                 self.checked(quote!(#function(#(#args),*)))
             }
             Op::Contains => {
                 let (list, item) = (self.argument(&args[0])?, self.value(&args[1])?.operand());
-                atom(quote!(<[_]>::contains(#list, &#item)))
+                let ty = rust_type(&args[1].ty);
+                atom(quote!(<[#ty]>::contains(#list, &#item)))
             }
             Op::Call(builtin) => {
                 let path = builtin.path().map(|segment| format_ident!("{segment}"));
@@ -260,12 +277,12 @@ impl<'a> Emitter<'a> {
                 compound(quote!(rt::Scalar { dtype: #dtype, bits: #bits }))
             }
             Value::Dict(pairs) if let Type::Record(record) = ty => {
-                let path = record.path.iter().map(|segment| format_ident!("{segment}"));
+                let path = rust_type(ty);
                 let members = record.members.iter().zip(pairs).map(|((_, name, ty), (_, value))| {
                     let (name, value) = (format_ident!("{name}"), self.literal(value, ty));
                     quote!(#name: #value)
                 });
-                compound(quote!(rt::#(#path)::* { #(#members),* }))
+                compound(quote!(#path { #(#members),* }))
             }
             text => atom(text.to_string().into_token_stream()),
         }
@@ -338,6 +355,7 @@ impl<'a> Emitter<'a> {
                 quote!(caps.#field)
             }
             Given::Nonce => quote!(call.nonce()),
+            Given::Profile => quote!(caps.profile),
             Given::MatrixConfig(sizes, from_f16, to_f16) => {
                 let sizes = sizes.map(Literal::i64_unsuffixed);
                 quote!(caps.multiplies([#(#sizes),*], #from_f16, #to_f16))
@@ -370,12 +388,15 @@ impl<'a> Emitter<'a> {
             let stem = names::snake(name).to_string();
             // A name that another level has used could be shadowed by it.
             let is_free = |name: &String| {
-                self.taken.get(name).is_none_or(|other| *other == level && level != Level::Op)
-                    && self.locals.values().all(|local| local.name != name)
+                self.taken.get(name).is_none_or(|&(other, id)| {
+                    other == level
+                        && level != Level::Op
+                        && self.locals.get(&(id, level)).is_none_or(|local| local.name != name)
+                })
             };
             let name =
                 [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}_{n}"))).find(is_free).unwrap_or(stem);
-            self.taken.insert(name.clone(), level);
+            self.taken.insert(name.clone(), (level, value.id));
             let name = format_ident!("{name}");
             let ty = match value.ty {
                 Type::Int => quote!(i64),
@@ -409,7 +430,7 @@ impl<'a> Emitter<'a> {
         if terms.len() == 1 {
             return Ok(terms.remove(0));
         }
-        let binds_tighter = |term: &Expr| matches!(term.op, Op::Compare(_) | Op::Not) && term.args[0].ty != Type::Str;
+        let binds_tighter = |term: &Expr| matches!(term.op, Op::Compare(_) | Op::Not) && !is_enumerated(term);
         let terms = terms
             .into_iter()
             .zip(open)
@@ -449,13 +470,13 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    /// A `match` that gives `leaf` of each value that `expr` can have.
-    pub fn enumerated(&mut self, expr: &Expr, leaf: &dyn Fn(&mut Self, &Value) -> Code) -> Result<Code> {
+    /// A `match` that gives `leaf`, a `ty`, of each value that `expr` can have.
+    fn enumerated(&mut self, expr: &Expr, ty: &Type, leaf: &dyn Fn(&mut Self, &Value) -> Code) -> Result<Code> {
         self.arms = 0;
         let tree = self.explore(expr, &mut Facts::default())?;
         self.tree(&tree, &|emitter, folded| match folded {
             Ok(value) => leaf(emitter, value),
-            Err(reason) => emitter.fail(reason),
+            Err(reason) => emitter.fail_as(ty, reason),
         })
     }
 
@@ -464,7 +485,7 @@ impl<'a> Emitter<'a> {
         if let Op::Given(given @ Given::TypeVar(_), _) = &name.unnamed().op {
             return Ok(self.given(given, &name.ty));
         }
-        self.enumerated(name, &|emitter, name| match DType::named(&name.to_string()) {
+        self.enumerated(name, &Type::Missing, &|emitter, name| match DType::named(&name.to_string()) {
             Some(dtype) => atom(names::dtype(dtype)),
             None => emitter.fail(&format!("{name} isn't a dtype")),
         })
@@ -474,7 +495,7 @@ impl<'a> Emitter<'a> {
     pub fn printed(&mut self, expr: &Expr) -> Result<TokenStream> {
         let outer = std::mem::replace(&mut self.fallible, false);
         let code = match expr.ty {
-            Type::Str | Type::Literal => self.enumerated(expr, &|_, value| {
+            Type::Str | Type::Literal | Type::Missing => self.enumerated(expr, &Type::Str, &|_, value| {
                 let text = value.to_string();
                 atom(quote!(rt::Text(#text)))
             }),
@@ -539,6 +560,34 @@ pub(super) fn plain(tokens: TokenStream) -> Code {
     atom(tokens)
 }
 
+/// Whether it reads something that exists only at build time.
+fn is_enumerated(expr: &Expr) -> bool {
+    expr.args.iter().any(|arg| matches!(arg.ty, Type::Str | Type::Literal))
+}
+
+/// The type at run time. A string's is the one that it has in a message.
+fn rust_type(ty: &Type) -> Option<TokenStream> {
+    Some(match ty {
+        Type::Bool => quote!(bool),
+        Type::Int => quote!(i64),
+        Type::Float => quote!(f64),
+        Type::Str => quote!(rt::Text),
+        Type::Ints | Type::Floats => list_type(ty),
+        Type::Shapes => quote!(rt::Shapes),
+        Type::Scalar => quote!(rt::Scalar),
+        Type::Record(record) => {
+            let path = record.path.iter().map(|segment| format_ident!("{segment}"));
+            quote!(rt::#(#path)::*)
+        }
+        Type::Literal | Type::Missing => return None,
+    })
+}
+
 fn list_type(ty: &Type) -> TokenStream {
     if *ty == Type::Floats { quote!(rt::Floats) } else { quote!(rt::Ints) }
 }
+
+#[cfg(test)]
+mod random;
+#[cfg(test)]
+mod tests;

@@ -41,6 +41,23 @@ fn expressions() {
 }
 
 #[test]
+fn many_entries_take_time_in_proportion() {
+    let entries = |step| chain("numel(shapes.x)", step, 30_000).replace(", ", ",\n");
+    assert_refused("entries", &[("\"derive\": {", &entries("$ + 1"))], "nested more than 128 deep");
+    assert_refused("entries", &[("\"derive\": {", &entries("x$"))], "unknown name `xd0`");
+
+    // A tree, in which each entry is the sum of two others, so that all become locals.
+    let entry = |i: usize| match i {
+        ..8192 => format!("\"t{i}\": \"t{} + t{}\", ", 2 * i, 2 * i + 1),
+        _ => format!("\"t{i}\": \"ranks.x + {i}\", "),
+    };
+    let tree = format!("\"derive\": {{{}", (1..16384).rev().map(entry).collect::<String>());
+    let start = Instant::now();
+    let text = generate_edited("entries", &[("\"derive\": {", &tree), ("\"attrs.factor\"", "\"float(t1)\"")]).unwrap();
+    assert!(text.contains("let t16383 ") && start.elapsed() < QUICK, "{:?}", start.elapsed());
+}
+
+#[test]
 fn a_value_that_doubles_at_each_step() {
     let doubled = chain("'x'", "$ ~ $", 50);
     assert_refused("doubles", &[("\"derive\": {", &doubled), ("{{ lanes }}", "{{ d50 }}")], "grows past 65536");

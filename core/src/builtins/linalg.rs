@@ -1,5 +1,6 @@
 //! How a matrix product is spread over workgroups, and Gemm's scales for integers.
 
+use super::profile::Profile;
 use crate::eval::{Eval, ceil_div, mul, pow2_ceil};
 use crate::fault;
 
@@ -17,17 +18,11 @@ pub struct LinalgTiling {
     pub cost: f64,
 }
 
-/// The cycles that a stage waits for memory, when its core has nothing else to do.
-const STAGE_LATENCY: f64 = 400.0;
-/// The cycles that a core takes to store one output.
-const STORE: f64 = 0.25;
-/// The cycles that the pass which adds up the splits takes to start.
-const EXTRA_PASS: f64 = 4000.0;
-
 /// Cuts the product `[batch, m, n, k]` into tiles `[m, n, k, speed]`, with the number of splits that costs least.
 ///
 /// `speed` is the multiply-adds in a cycle that one of the GPU's `cores` reaches with this tile.
-pub fn linalg_tiling(product: &[i64], tile: &[i64], cores: i64) -> Eval<LinalgTiling> {
+pub fn linalg_tiling(product: &[i64], tile: &[i64], cores: i64, profile: &Profile) -> Eval<LinalgTiling> {
+    let Profile { stage_latency, store, extra_pass, .. } = *profile;
     let (&[batch, m, n, k], &[tile_m, tile_n, tile_k, speed]) = (product, tile) else {
         return Err(fault!("a product and a tile have four numbers each"));
     };
@@ -43,9 +38,9 @@ pub fn linalg_tiling(product: &[i64], tile: &[i64], cores: i64) -> Eval<LinalgTi
         let splits = ceil_div(all_stages, stages)?;
         let workgroups = mul(tiles, splits)?;
         let turns = ceil_div(workgroups, cores)? as f64;
-        let mut cost = stages as f64 * (turns * stage).max(stage + STAGE_LATENCY) + turns * area * STORE;
+        let mut cost = stages as f64 * (turns * stage).max(stage + stage_latency) + turns * area * store;
         if splits > 1 {
-            cost += EXTRA_PASS + splits as f64 * (outputs_per_core * 2.0 * STORE + STAGE_LATENCY / 8.0);
+            cost += extra_pass + splits as f64 * (outputs_per_core * 2.0 * store + stage_latency / 8.0);
         }
         Ok(LinalgTiling { across, down, splits, depth: mul(stages, tile_k)?, workgroups, cost })
     };
@@ -122,7 +117,7 @@ mod tests {
 
     #[test]
     fn only_few_long_tiles_are_split() {
-        let tiling = |product: [i64; 4]| linalg_tiling(&product, TILE, 128).unwrap();
+        let tiling = |product: [i64; 4]| linalg_tiling(&product, TILE, 128, &Profile::default()).unwrap();
         assert_eq!(tiling([1, 4096, 4096, 4096]).splits, 1);
         assert_eq!(tiling([1, 64, 64, 32]).splits, 1);
         assert_eq!((tiling([3, 65, 129, 0]).workgroups, tiling([0, 5, 5, 5]).workgroups), (18, 0));
@@ -130,7 +125,7 @@ mod tests {
             let LinalgTiling { splits, depth, .. } = tiling([1, 100, 200, k]);
             assert!(splits > 1 && depth % 16 == 0 && (splits - 1) * depth < k && k <= splits * depth);
         }
-        assert!(linalg_tiling(&[i64::MAX, 999, 999, 1], TILE, 128).is_err());
+        assert!(linalg_tiling(&[i64::MAX, 999, 999, 1], TILE, 128, &Profile::default()).is_err());
     }
 
     #[test]

@@ -13,6 +13,7 @@ pub mod linalg;
 pub mod llm;
 pub mod norm;
 pub mod pool;
+pub mod profile;
 pub mod quant;
 pub mod random;
 pub mod reduce;

@@ -2,6 +2,7 @@
 //!
 //! A set of axes is a mask, with bit `i` for axis `i`.
 
+use crate::builtins::profile::Profile;
 use crate::builtins::shape::{numel, wrap_axis};
 use crate::eval::{Eval, Ints, MAX_LIST, ceil_div, log2_ceil, mul, pow};
 use crate::fault;
@@ -117,8 +118,8 @@ pub struct ReduceTeams {
 const WORKGROUP_BITS: i64 = 8;
 /// This many invocations reading neighbouring addresses make full use of a memory transaction.
 const RUN_BITS: i64 = 5;
-/// This many invocations fill a large GPU twice.
-const PLENTY: i64 = 1 << 19;
+/// This many invocations fill a core twice.
+const PLENTY: i64 = 4096;
 /// The loads per invocation that make the merging within a team cheap by comparison.
 const AMPLE_LOADS: i64 = 16;
 /// Up to this many loads per invocation take less time than a second dispatch does.
@@ -133,10 +134,18 @@ pub fn reduce_fixed_teams(outputs: i64, length: i64, inner: i64, lane_bits: i64)
 }
 
 /// Teams whose members load `loads` elements at a time. Long rows that would leave most of `workgroups` idle are split.
-pub fn reduce_teams(outputs: i64, length: i64, inner: i64, loads: i64, workgroups: i64) -> Eval<ReduceTeams> {
+pub fn reduce_teams(
+    outputs: i64,
+    length: i64,
+    inner: i64,
+    loads: i64,
+    workgroups: i64,
+    profile: &Profile,
+) -> Eval<ReduceTeams> {
+    let plenty = profile.round_cores * PLENTY;
     let side_bits = log2_ceil(inner).min(RUN_BITS);
     let mut lane_bits = log2_ceil(ceil_div(length, loads)?).min(WORKGROUP_BITS - side_bits);
-    while lane_bits + side_bits > RUN_BITS && outputs > PLENTY >> lane_bits && length >> lane_bits < AMPLE_LOADS {
+    while lane_bits + side_bits > RUN_BITS && outputs > plenty >> lane_bits && length >> lane_bits < AMPLE_LOADS {
         lane_bits -= 1;
     }
     let mut teams = reduce_fixed_teams(outputs, length, inner, lane_bits)?;
@@ -182,7 +191,8 @@ mod tests {
 
     #[test]
     fn only_few_long_rows_are_split() {
-        let teams = |outputs, length, inner| reduce_teams(outputs, length, inner, 4, 2048).unwrap();
+        let teams =
+            |outputs, length, inner| reduce_teams(outputs, length, inner, 4, 2048, &Profile::with_cores(132)).unwrap();
         assert_eq!((teams(1, 12288, 1).splits, teams(8192, 1 << 16, 1).splits), (1, 1));
         assert_eq!((teams(1, 1 << 24, 1).splits, teams(1, 1 << 24, 1).chunk), (2048, 8192));
         let columns = teams(2048, 8192, 2048);

@@ -79,6 +79,11 @@ pub fn part<T>(list: &[T], from: i64, to: i64) -> &[T] {
     list.get(clamp(from)..clamp(to)).unwrap_or_default()
 }
 
+/// A caller's floats, as expressions have them.
+pub fn widen(values: &[f32]) -> Eval<Floats> {
+    Floats::collect(values.iter().map(|value| f64::from(*value)))
+}
+
 /// Each int as the nearest float.
 pub fn floats(values: &[i64]) -> Eval<Floats> {
     Floats::collect(values.iter().map(|value| super::float(*value)))

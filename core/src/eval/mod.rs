@@ -2,12 +2,14 @@
 
 mod arith;
 mod list;
+mod message;
 mod scalar;
 
 use std::fmt;
 
 pub use arith::*;
-pub use list::{Floats, Ints, List, MAX_LIST, ShapeList, Shaped, Shapes, floats, part, wholes};
+pub use list::{Floats, Ints, List, MAX_LIST, ShapeList, Shaped, Shapes, floats, part, wholes, widen};
+pub use message::{Shown, Text};
 pub use scalar::Scalar;
 
 /// The result of an expression.
@@ -50,6 +52,12 @@ impl fmt::Display for Fault {
         f.write_str(parts.next().unwrap_or_default())?;
         parts.zip(self.values).try_for_each(|(part, value)| write!(f, "{value}{part}"))
     }
+}
+
+/// An expression that is known to fail.
+#[inline(always)]
+pub fn failed<T>(reason: &'static &'static str) -> Eval<T> {
+    Err(Fault::new(reason, []))
 }
 
 /// Evaluates `expression`, so that its `?`s end only itself.

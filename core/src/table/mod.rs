@@ -55,6 +55,11 @@ impl Builtin {
     }
 }
 
+/// The type of the device's profile.
+pub fn profile_type() -> Type {
+    crate::builtins::profile::Profile::ty()
+}
+
 macro_rules! builtins {
     ($($($module:ident)::+ { $($name:ident),* })*) => {
         /// The builtins, module by module.
@@ -135,6 +140,7 @@ records! {
     linalg::LinalgScales { exact, alpha, beta, shift }
     llm::AttentionHeads { batch, heads, tokens, size }
     llm::AttentionMask { batch_stride, head_stride, query_stride, keys }
+    profile::Profile { cores, round_cores, stage_latency, store, extra_pass }
     quant::QuantLayout { granularity, length, inner, block, blocks, by_fours, lane_step }
     random::RandomSteps { first, count, scale }
     reduce::ReduceLayout { outputs, length, inner, width, kept_dims, kept_strides, dims, strides, columns }
