@@ -107,6 +107,7 @@ impl Facts {
             },
             Op::If => match self.fold(&expr.args[0]) {
                 Ok(condition) => self.fold(&expr.args[if condition == Value::Bool(true) { 1 } else { 2 }]),
+                Err(failed @ Unknown::Failed(_)) => Err(failed),
                 Err(open) => {
                     let late = expr.args[1..]
                         .iter()
@@ -173,6 +174,7 @@ pub(crate) fn dtype_fact(fact: DTypeFact, name: &str) -> Option<Value> {
     Some(match fact {
         DTypeFact::Bytes => Value::Int(dtype.stored_bytes() as i64),
         DTypeFact::Bits => Value::Int(dtype.bits().into()),
+        DTypeFact::FractionBits => Value::Int(dtype.fraction_bits().into()),
         DTypeFact::Wgsl => Value::text(dtype.wgsl()),
         DTypeFact::Slot => Value::text(dtype.slot().name()),
         DTypeFact::IsFloat => Value::Bool(dtype.is_float()),

@@ -161,7 +161,8 @@ impl Generator {
         let specialised = match attempt(false) {
             Err(errors) if !self.is_opkiln && errors.iter().any(wants_numbers) => attempt(true),
             result => result,
-        }?;
+        }
+        .map_err(|errors| check::parameters::explain(errors, &manifest, &search))?;
         let set = job.folder.parent().map(name_of).unwrap_or_default();
         let candidate = candidate.as_ref().map(|(number, tunables)| (*number, tunables.as_str()));
         let emitted = emit::operator(&specialised, self.is_opkiln.then_some(set), candidate, self.options())?;

@@ -153,6 +153,7 @@ pub(crate) enum Arith {
 pub(crate) enum DTypeFact {
     Bytes,
     Bits,
+    FractionBits,
     Wgsl,
     Slot,
     IsFloat,
@@ -161,9 +162,10 @@ pub(crate) enum DTypeFact {
 }
 
 /// The dtype functions that both expressions and templates can call.
-pub(crate) const DTYPE_FACTS: [(&str, DTypeFact, Type); 7] = [
+pub(crate) const DTYPE_FACTS: [(&str, DTypeFact, Type); 8] = [
     ("dtypeBytes", DTypeFact::Bytes, Type::Int),
     ("dtypeBits", DTypeFact::Bits, Type::Int),
+    ("dtypeFractionBits", DTypeFact::FractionBits, Type::Int),
     ("wgslType", DTypeFact::Wgsl, Type::Str),
     ("slotDtype", DTypeFact::Slot, Type::Str),
     ("isFloat", DTypeFact::IsFloat, Type::Bool),

@@ -189,6 +189,14 @@ pub(crate) struct Binding {
     pub length: Option<Expr>,
     /// The scratch tensor that is bound in a port's place, and when.
     pub stand_in: Option<(usize, Expr)>,
+    /// The first of these that holds is bound instead of the resource's own tensor.
+    pub choices: Vec<Choice>,
+}
+
+pub(crate) struct Choice {
+    pub when: Expr,
+    pub source: Source,
+    pub item: Option<Expr>,
 }
 
 pub(crate) enum Resource {
@@ -285,11 +293,20 @@ impl Group {
 
 impl Binding {
     pub fn new(name: String, span: Span, resource: Resource) -> Self {
-        Self { name, port_name: None, span, resource, length: None, stand_in: None }
+        Self { name, port_name: None, span, resource, length: None, stand_in: None, choices: Vec::new() }
     }
 
     pub fn source(&self) -> Option<Source> {
         if let Resource::Tensor { source, .. } = self.resource { Some(source) } else { None }
+    }
+
+    /// Each tensor that it may bind, with its item.
+    pub fn tensors(&self) -> impl Iterator<Item = (Source, Option<&Expr>)> {
+        let own = match &self.resource {
+            Resource::Tensor { source, item, .. } => Some((*source, item.as_ref())),
+            _ => None,
+        };
+        self.choices.iter().map(|choice| (choice.source, choice.item.as_ref())).chain(own)
     }
 }
 

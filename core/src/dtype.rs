@@ -13,7 +13,7 @@ pub enum Class {
 
 /// Each column becomes a `match` of its own, so a program links only the columns that it reads.
 macro_rules! dtypes {
-    ($(#[$doc:meta] $variant:ident: $name:literal, $code:literal, $class:ident, $bits:literal in $stored:literal as $slot:ident, $rust:literal, $wgsl:literal;)*) => {
+    ($(#[$doc:meta] $variant:ident: $name:literal, $code:literal, $class:ident, $bits:literal in $stored:literal as $slot:ident, $fraction:literal, $rust:literal, $wgsl:literal;)*) => {
         /// The type of a tensor's elements, as a value. It displays as ONNX's name, such as `float32`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -37,6 +37,7 @@ macro_rules! dtypes {
             );
             column!(#[doc(hidden)] stored_bits: u32, $($variant => $stored),*);
             column!(#[doc(hidden)] slot: Self, $($variant => Self::$slot),*);
+            column!(#[doc(hidden)] fraction_bits: u32, $($variant => $fraction),*);
             column!(#[doc(hidden)] variant: &'static str, $($variant => stringify!($variant)),*);
             column!(#[doc(hidden)] rust: &'static str, $($variant => $rust),*);
             column!(#[doc(hidden)] wgsl: &'static str, $($variant => $wgsl),*);
@@ -57,32 +58,33 @@ macro_rules! column {
 }
 
 // ONNX's name and code; the class; its bits, those that it takes in a buffer, and the dtype that a kernel sees
-// there; the types in Rust and in WGSL. A new row goes last, as the variants' numbers are public.
+// there; the bits of a float's fraction; the types in Rust and in WGSL. A new row goes last, as the variants' numbers
+// are public.
 dtypes! {
     /// `f32`
-    F32:      "float32",       1, Float,    32 in 32 as F32, "f32",        "f32";
+    F32:      "float32",       1, Float,    32 in 32 as F32, 23, "f32",        "f32";
     /// `f16`, which needs a device with `SHADER_F16`.
-    F16:      "float16",      10, Float,    16 in 16 as F16, "f16",        "f16";
+    F16:      "float16",      10, Float,    16 in 16 as F16, 10, "f16",        "f16";
     /// `i32`
-    I32:      "int32",         6, Signed,   32 in 32 as I32, "i32",        "i32";
+    I32:      "int32",         6, Signed,   32 in 32 as I32,  0, "i32",        "i32";
     /// `u32`
-    U32:      "uint32",       12, Unsigned, 32 in 32 as U32, "u32",        "u32";
+    U32:      "uint32",       12, Unsigned, 32 in 32 as U32,  0, "u32",        "u32";
     /// `bool`
-    Bool:     "bool",          9, Bool,      8 in 32 as U32, "bool",       "u32";
+    Bool:     "bool",          9, Bool,      8 in 32 as U32,  0, "bool",       "u32";
     /// `i8`
-    I8:       "int8",          3, Signed,    8 in 32 as I32, "i8",         "i32";
+    I8:       "int8",          3, Signed,    8 in 32 as I32,  0, "i8",         "i32";
     /// `u8`
-    U8:       "uint8",         2, Unsigned,  8 in 32 as U32, "u8",         "u32";
+    U8:       "uint8",         2, Unsigned,  8 in 32 as U32,  0, "u8",         "u32";
     /// `i16`
-    I16:      "int16",         5, Signed,   16 in 32 as I32, "i16",        "i32";
+    I16:      "int16",         5, Signed,   16 in 32 as I32,  0, "i16",        "i32";
     /// `u16`
-    U16:      "uint16",        4, Unsigned, 16 in 32 as U32, "u16",        "u32";
+    U16:      "uint16",        4, Unsigned, 16 in 32 as U32,  0, "u16",        "u32";
     /// `i64`
-    I64:      "int64",         7, Signed,   64 in 64 as I64, "i64",        "vec2<u32>";
+    I64:      "int64",         7, Signed,   64 in 64 as I64,  0, "i64",        "vec2<u32>";
     /// `u64`
-    U64:      "uint64",       13, Unsigned, 64 in 64 as U64, "u64",        "vec2<u32>";
+    U64:      "uint64",       13, Unsigned, 64 in 64 as U64,  0, "u64",        "vec2<u32>";
     /// `Packed<u8>`
-    PackedU8: "packed uint8",  2, Unsigned,  8 in  8 as U32, "Packed<u8>", "u32";
+    PackedU8: "packed uint8",  2, Unsigned,  8 in  8 as U32,  0, "Packed<u8>", "u32";
 }
 
 impl DType {

@@ -41,10 +41,9 @@ pub(super) fn check_all(
             let clash = match (&old.resource, &new.resource) {
                 (Resource::Params(_), Resource::Params(_)) => "a pass has one set of params".to_owned(),
                 _ if old.name == new.name => format!("two bindings are named `{}`", new.name),
-                (
-                    Resource::Tensor { source: a, item: a_item, writable: a_writes, .. },
-                    Resource::Tensor { source: b, item: b_item, writable: b_writes, .. },
-                ) if a == b && a_item == b_item && (*a_writes || *b_writes) => {
+                (Resource::Tensor { writable: a, .. }, Resource::Tensor { writable: b, .. })
+                    if (*a || *b) && old.tensors().any(|own| new.tensors().any(|other| own == other)) =>
+                {
                     format!("`{}` is bound again as `{}`, and one of the two is writable", old.name, new.name)
                 }
                 _ => continue,
@@ -71,7 +70,8 @@ fn settle_names(bindings: &mut [Binding]) {
 /// A pass's `viewAlias`, as numbers of ports. There are none if some pair can never be the same memory.
 pub(super) fn aliases(pass: &Json, bindings: &[Binding], context: Context<'_>) -> Result<Vec<(usize, usize)>> {
     let Signature { inputs, outputs, .. } = context.signature;
-    let mut names: Vec<_> = bindings.iter().filter_map(|own| Some((own.name.as_str(), own.source()?))).collect();
+    let plain = bindings.iter().filter(|own| own.choices.is_empty());
+    let mut names: Vec<_> = plain.filter_map(|own| Some((own.name.as_str(), own.source()?))).collect();
     for (ports, source) in [(inputs, Source::Input as fn(_) -> _), (outputs, Source::Output)] {
         names.extend(ports.iter().zip(0..).flat_map(|(port, i)| [(&*port.name, source(i)), (&*port.onnx, source(i))]));
     }
@@ -127,7 +127,11 @@ fn binding(
     scope: &Scope<'_>,
     context: Context<'_>,
 ) -> Result<Binding> {
-    json.only_keys("arg scratch name semantic elementType buffer item fault struct length")?;
+    if json.get("from").is_some() {
+        let plain = |json: &Json| binding(json, entry, scratch, scope, context);
+        return super::conditional::binding(json, scope, context.signature, &plain);
+    }
+    json.only_keys("arg scratch name semantic elementType width buffer item fault struct length from")?;
     let named = |default: &str, resource| -> Result<Binding> {
         Ok(Binding::new(wgsl_name(json.text("name")?.unwrap_or(default), &json.span)?, json.span.clone(), resource))
     };
@@ -173,6 +177,10 @@ fn binding(
     let element_type = match json.get("elementType") {
         Some(text) => interpolate(text, scope, "dtypes")?,
         None => dtype.apply(Op::Fact(DTypeFact::Wgsl), Type::Str),
+    };
+    let element_type = match json.get("width") {
+        Some(width) => super::functions::vector_type(element_type, &scope.typed(width, &Type::Int)?),
+        None => element_type,
     };
     let item = if *variadic { Some(json.require("item")?) } else { json.get("item") };
     let item = item.map(|item| scope.typed(item, &Type::Int)).transpose()?;

@@ -1,6 +1,7 @@
 //! Stage 2: from a manifest to an [`Operator`], checking keys, names, types and cycles.
 
 mod binding;
+mod conditional;
 mod declared;
 pub(crate) mod device;
 mod functions;
@@ -8,6 +9,7 @@ mod grid;
 mod infer;
 mod lower;
 mod narrow;
+pub(crate) mod parameters;
 mod params;
 mod scope;
 mod signature;
@@ -21,14 +23,16 @@ use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Result, Span, gather};
 use crate::fold::{Facts, Unknown};
 use crate::ir::{DTypeFact, Expr, Given, Level, Op, Type, Value};
-use crate::model::{AttributeKind, Check, Operator, OutputShape, Part, Port, Signature, Source, TypeRef, Variant};
+use crate::model::{
+    AttributeKind, Binding, Check, Operator, OutputShape, Part, Port, Signature, Source, TypeRef, Variant,
+};
 use crate::read::SearchPath;
 use crate::read::json::{Json, Key};
 use scope::Scope;
 
 const KEYS: &str = "name domain sinceVersion opsets formatVersion $schema inputs outputs attributes \
     attributeConstraints typeConstraints typeDefaults tunables derive checks limits when params bindings passes \
-    variants maxKernels extends";
+    variants maxKernels extends parameters";
 
 /// What the parts of an op are checked against.
 #[derive(Clone, Copy)]
@@ -49,6 +53,7 @@ pub(crate) fn operator(
         return Err(version.error("this generator reads `formatVersion` 1").hint("update opkiln").into());
     }
     op.only_keys(KEYS)?;
+    parameters::declared(op)?;
     let signature = signature::check(op, calls)?;
     let context = Context { op, signature: &signature, search };
     let mut scope = Scope::root();
@@ -100,8 +105,8 @@ fn opsets(json: &Json) -> Result<std::ops::RangeInclusive<i64>> {
 fn only_aliased(variants: &[Variant], output: usize) -> Option<usize> {
     let passes = || variants.iter().flat_map(|variant| &variant.passes);
     let pair = *passes().flat_map(|pass| &pass.aliases).find(|pair| pair.1 == output)?;
-    let mut readers =
-        passes().filter(|pass| pass.bindings.iter().any(|binding| binding.source() == Some(Source::Input(pair.0))));
+    let is_input = |(source, _)| source == Source::Input(pair.0);
+    let mut readers = passes().filter(|pass| pass.bindings.iter().flat_map(Binding::tensors).any(is_input));
     readers.all(|pass| pass.aliases == [pair]).then_some(pair.0)
 }
 

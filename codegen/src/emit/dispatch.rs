@@ -262,19 +262,29 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
 fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
     match &binding.resource {
         Resource::Tensor { source, item, .. } => {
-            let (function, number) = match source {
-                Source::Input(i) => (quote!(bind_input), i),
-                Source::Output(i) => (quote!(bind_output), i),
-                Source::Scratch(i) => (quote!(bind_scratch), i),
-            };
-            let (number, item) = (names::index(*number), emitter.value(item.as_ref().unwrap_or(&Expr::int(0)))?);
-            let Some((scratch, when)) = &binding.stand_in else { return Ok(quote!(call.#function(#number, #item);)) };
-            let (scratch, when) = (names::index(*scratch), emitter.value(when)?);
-            Ok(quote!(if #when { call.bind_scratch(#scratch, 0); } else { call.#function(#number, #item); }))
+            let stand_in = binding.stand_in.iter().map(|(scratch, when)| (when, Source::Scratch(*scratch), None));
+            let choices = binding.choices.iter().map(|choice| (&choice.when, choice.source, choice.item.as_ref()));
+            let mut earlier = TokenStream::new();
+            for (when, source, item) in stand_in.chain(choices) {
+                let (when, bind) = (emitter.value(when)?, tensor(source, item, emitter)?);
+                earlier.extend(quote!(if #when { #bind } else));
+            }
+            let bind = tensor(*source, item.as_ref(), emitter)?;
+            Ok(if earlier.is_empty() { bind } else { quote!(#earlier { #bind }) })
         }
         Resource::Fault(message) => Ok(quote!(call.bind_fault(&#message)?;)),
         Resource::Params(params) => params.fields.iter().map(|own| field(own, emitter)).collect(),
     }
+}
+
+fn tensor(source: Source, item: Option<&Expr>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let (function, number) = match source {
+        Source::Input(i) => (quote!(bind_input), i),
+        Source::Output(i) => (quote!(bind_output), i),
+        Source::Scratch(i) => (quote!(bind_scratch), i),
+    };
+    let (number, item) = (names::index(number), emitter.value(item.unwrap_or(&Expr::int(0)))?);
+    Ok(quote!(call.#function(#number, #item);))
 }
 
 fn field(field: &Field, emitter: &mut Emitter<'_>) -> Result<TokenStream> {

@@ -169,6 +169,7 @@ impl<'a> Emitter<'a> {
                 match fact {
                     DTypeFact::Bytes => compound(quote!(#dtype.stored_bytes() as i64)),
                     DTypeFact::Bits => atom(quote!(i64::from(#dtype.bits()))),
+                    DTypeFact::FractionBits => atom(quote!(i64::from(#dtype.fraction_bits()))),
                     DTypeFact::IsFloat => atom(quote!(#dtype.is_float())),
                     DTypeFact::IsSigned => atom(quote!(#dtype.is_signed())),
                     _ => atom(quote!(#dtype.onnx_code())),

@@ -2,6 +2,7 @@
 //!
 //! `UPDATE_SNAPSHOTS=1 cargo test -p opkiln-codegen` rewrites the snapshots.
 
+mod bindings;
 mod command;
 mod declared;
 mod faults;
@@ -9,6 +10,7 @@ mod limits;
 mod opaque;
 mod output;
 mod saving;
+mod skeletons;
 
 use std::fs;
 use std::path::Path;

@@ -20,6 +20,10 @@ pub fn abs(a: i64) -> Eval<i64> {
 }
 
 pub fn pow(a: i64, b: i64) -> Eval<i64> {
+    // Every elementwise call makes its masks so.
+    if let (2, 0..63) = (a, b) {
+        return Ok(1 << b);
+    }
     let power = u32::try_from(b).ok().and_then(|b| a.checked_pow(b));
     power.ok_or(fault!("pow({}, {}) is not a 64-bit integer", a, b))
 }

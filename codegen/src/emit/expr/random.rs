@@ -12,9 +12,10 @@ const TYPES: [(char, &str, &str); 8] = [
         "@i + @i; @i - @i; @i * @i; @i // @i; @i % @i; -@i; @b + @i; min(@i, @i); max(@i, @i, @i); abs(@i); pow(@i, @I);
         ceilDiv(@i, @i); ceilDiv(@f, @i); @f // @f; floor(@f); ceil(@f); pow2ceil(@i); log2ceil(@i); log2ceil(@f);
         len(@l); len(@m); @l | length; @l[@i]; @l[@f]; @l[@I] | default(@i); @i if @b else @i; attrs.maybe | default(@i);
-        tunables.UNSET if @b else @i; pick([[@b, @i], [@b, @i]], @i); {'a': @i, 'b': @i}[@s]; {1: @i, 2: @i}[@i];
+        tunables.UNSET if @b else @i; pick([[@b, @i], [@b, @i]], @i); {'a': @i, 'b': @i}[attrs.mode];
+        {'a': @i, 'b': @i}[@s] | default(@i); {1: @i, 3: @i}[attrs.n]; {1: @i, 2: @i}[@i] | default(@i);
         numel(@l); numel(@m); dim(@l, @i); wrapAxis(@i, @i); @r.heads; attentionMask(@l, @r).keys; dtypeBytes(@d);
-        dtypeBits(@d); onnxDtypeCode(@d); layoutBits(attrs.fill); linalgScales(@f, @f).shift;
+        dtypeBits(@d); dtypeFractionBits(@d); onnxDtypeCode(@d); layoutBits(attrs.fill); linalgScales(@f, @f).shift;
         reduceTeams(@I, 100000, 1, 4, 64).splits",
     ),
     (
