@@ -54,6 +54,17 @@ def traits(page: Any, is_trait: bool) -> Iterator[str]:
     yield from (before + ", ".join(items) + after for (before, after), items in lines.items())
 
 
+def associated_types(page: Any) -> Iterator[str]:
+    """A program can name these, so their values are part of the API."""
+    lines = set()
+    for header in page.xpath(f"({WRITTEN})//{HEADER}"):
+        if header.tag == "h3":
+            impl = text(header)
+        elif text(header).startswith("type "):
+            lines.add(f"{impl} {{ {text(header)} }}")
+    yield from sorted(lines)
+
+
 def listing(crate: Path) -> Iterator[str]:
     for index in sorted(crate.rglob("index.html")):
         module = "::".join(index.parent.relative_to(crate.parent).parts)
@@ -65,7 +76,8 @@ def listing(crate: Path) -> Iterator[str]:
         page = html.parse(path)
         declaration = page.xpath("//pre[contains(@class, 'item-decl')]")[0]
         yield f"{crate.name}::{name}: {text(declaration)}"
-        yield from (f"    {line}" for line in [*methods(page), *traits(page, path.name.startswith("trait."))])
+        members = [*methods(page), *traits(page, path.name.startswith("trait.")), *associated_types(page)]
+        yield from (f"    {line}" for line in members)
 
 
 if __name__ == "__main__":

@@ -108,6 +108,11 @@ impl Diagnostic {
         &self.message
     }
 
+    /// The text that it points at.
+    pub fn place(&self) -> Option<&str> {
+        self.span.as_ref().and_then(|span| span.source.text.get(span.range.clone()))
+    }
+
     /// Whether the message or a note holds `text`.
     pub fn mentions(&self, text: &str) -> bool {
         self.notes.iter().chain([&self.message]).any(|own| own.contains(text))

@@ -1,6 +1,6 @@
 //! Every op's own test.json.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::thread;
@@ -9,6 +9,9 @@ use opkiln::conformance::{Case, Outcome};
 use opkiln::dynamic::{self, Op};
 
 use crate::harness::RUNNERS;
+
+/// A line for each op: its name, how many kernels its cases take, and how many it has.
+const COVERAGE: &str = "tests/ops/kernels.txt";
 
 fn case_file(op: &Op) -> PathBuf {
     let mut files = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path().join(op.name()).join("test.json"));
@@ -62,4 +65,37 @@ fn every_op_states_its_opsets() {
             assert_eq!(op.opsets(), Some(13..=29));
         }
     }
+}
+
+/// Counted on the baseline, which is the same on every device. The test above checks what these kernels compute.
+fn kernels_taken(op: &Op) -> usize {
+    let (runner, mut taken) = (&RUNNERS[1], BTreeSet::new());
+    for case in Case::read_file(case_file(op)).unwrap() {
+        let args = runner.upload(&case).unwrap();
+        taken.extend(runner.gpu().explain(|| op.run(runner.gpu(), &args)).unwrap().iter().map(|step| step.wgsl()));
+    }
+    taken.len()
+}
+
+/// `UPDATE_SNAPSHOTS=1` records the counts.
+#[test]
+fn the_cases_take_no_fewer_kernels_than_recorded() {
+    let text = std::fs::read_to_string(COVERAGE).unwrap();
+    let mut lines: BTreeMap<_, _> =
+        text.lines().map(|line| line.split_once(' ').unwrap()).map(|(op, counts)| (op, counts.to_owned())).collect();
+    let (mut fewer, mut sums) = (Vec::new(), [0, 0]);
+    for op in dynamic::ops().iter().filter(|op| is_wanted(op)) {
+        let (taken, all) = (kernels_taken(op), op.kernels.len());
+        let recorded = lines.insert(op.name(), format!("{taken} of {all}"));
+        // An op that isn't listed yet needs one, unless it has none.
+        let least = recorded.map_or(all.min(1), |counts| counts.split(' ').next().unwrap().parse().unwrap());
+        fewer.extend((taken < least).then(|| format!("{op:?}: the cases take {taken} of {all} kernels, not {least}")));
+        sums = [sums[0] + taken, sums[1] + all];
+    }
+    println!("the cases take {} of {} kernels", sums[0], sums[1]);
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        let text: String = lines.iter().map(|(op, counts)| format!("{op} {counts}\n")).collect();
+        return std::fs::write(COVERAGE, text).unwrap();
+    }
+    assert!(fewer.is_empty(), "\n{}\nAdd cases or, if kernels went away, update {COVERAGE}", fewer.join("\n"));
 }

@@ -9,7 +9,7 @@ use crate::harness::with_cores;
 fn more_cores_split_a_product_that_one_core_does_not() {
     let dispatches = |cores| {
         let gpu = with_cores(Gpu::new().unwrap(), cores);
-        let [a, b] = [[64, 2048], [2048, 64]].map(|shape| Tensor::<f32>::zeros(&gpu, shape).unwrap());
+        let [a, b] = [[256, 2048], [2048, 256]].map(|shape| Tensor::<f32>::zeros(&gpu, shape).unwrap());
         gpu.explain(|| ops::mat_mul(&a, &b)).unwrap().len()
     };
     assert_eq!([1, 132].map(dispatches), [1, 2]);

@@ -1,6 +1,7 @@
 //! Building cases in code, and running them in both modes.
 #![allow(dead_code)]
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use opkiln::conformance::{Array, Attribute, Case, Expected, Number, Outcome, Runner};
@@ -34,6 +35,17 @@ pub fn with_cores(mut gpu: Gpu, cores: u32) -> Gpu {
     profile.cores = cores;
     gpu.set_device_profile(profile).unwrap();
     gpu
+}
+
+/// Whether the device as it is meets what a variant requires. If not, this says so, even in a test that passes.
+pub fn can_take(op: &str, variant: &str) -> bool {
+    let can = RUNNERS[0].op(op).unwrap().variants(RUNNERS[0].gpu()).contains(&variant);
+    if !can {
+        // `eprintln!` would be captured.
+        let line = format!("NOT CHECKED: this device can't run the variant {variant} of {op}\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
+    }
+    can
 }
 
 /// One call of an op. Its required outputs, and those that it `want`s, are compared with the reference.

@@ -6,7 +6,7 @@ use opkiln::DType::{F16, F32, I32, I64, U32, U64};
 use opkiln::conformance::Array;
 use opkiln::{DType, ErrorKind};
 
-use crate::harness::{FLOATS, Rng, Trial, around};
+use crate::harness::{FLOATS, Rng, Trial, around, can_take};
 
 /// Small whole numbers. Their sums are exact in any order, so one wrong term shows.
 pub fn whole(rng: &mut Rng, dtype: DType, shape: &[usize]) -> Array {
@@ -131,7 +131,10 @@ fn every_tile_with_ragged_edges() {
 #[test]
 fn cooperative_matrices_with_ragged_edges() {
     let mut rng = Rng::new(6);
-    if gemm(&mut rng, F16, [17, 24, 40], [false; 2]).check()[0] != Some("cooperative_small") {
+    let has_matrices = can_take("Gemm", "cooperative_small");
+    let taken = gemm(&mut rng, F16, [17, 24, 40], [false; 2]).check()[0];
+    assert_eq!(taken == Some("cooperative_small"), has_matrices, "{taken:?}");
+    if !has_matrices {
         return;
     }
     let products = [

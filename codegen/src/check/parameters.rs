@@ -61,6 +61,8 @@ fn derives(part: &Json, name: &str) -> bool {
 
 fn is_about(error: &Diagnostic, name: &str) -> bool {
     match name.rsplit('.').next() {
+        // Jinja doesn't name what an `include` lacks.
+        _ if error.place().and_then(|text| text.strip_prefix("include ")) == Some(name) => true,
         Some(last) if !is_template(name) => error.message().contains(&format!("`{last}`")),
         _ => error.message().contains(name),
     }

@@ -11,6 +11,7 @@ fn one_error_lists_the_missing_parameters() {
     assert_snapshot("parameters", &generate_edited("parameters", &[EXTENDS]).unwrap_err());
     for (edit, name) in [
         (("{{ lanes }}", "{{ sign }}"), "`sign`"),
+        ((GRID, "{% include sign %}"), "`sign`"),
         (("\"bindings\": [", "\"bindings\": [\"extra\", "), "`bindings.extra`"),
         (("common/grid.wgsl", "extra.wgsl"), "`extra.wgsl.jinja`"),
     ] {

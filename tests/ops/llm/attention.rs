@@ -5,7 +5,7 @@ use opkiln::ErrorKind::{Fault, Invalid};
 use opkiln::conformance::Array;
 
 use super::close;
-use crate::harness::{FLOATS, INTS, Rng, Trial, around};
+use crate::harness::{FLOATS, INTS, Rng, Trial, around, can_take};
 
 /// The sizes of a call.
 #[derive(Clone, Copy)]
@@ -252,8 +252,7 @@ fn more_workgroups_than_one_dimension_holds() {
     let mut rng = Rng::new(13);
     assert_eq!(sizes.trial(&mut rng, F32).check(), [Some("split"); 2]);
     assert_eq!(Sizes { size: 1, value_size: 3, ..sizes }.trial(&mut rng, F32).check(), [Some("general"); 2]);
-    // A device with cooperative matrices takes them for both of these.
-    let native = MANY.trial(&mut rng, F16).check()[0];
+    let native = Some(if can_take("Attention", "cooperative") { "cooperative" } else { "tiled" });
     assert_eq!(Sizes { queries: 17, ..sizes }.trial(&mut rng, F16).check(), [native, Some("tiled")]);
 }
 

@@ -1,0 +1,3 @@
+fn main() -> Result<(), opkiln_codegen::Error> {
+    opkiln_codegen::Generator::new().ops("ops").dynamic(true).build()
+}
