@@ -14,12 +14,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::metadata=root={}", env::var("CARGO_MANIFEST_DIR")?);
     println!("cargo::metadata=version={}", env!("CARGO_PKG_VERSION"));
 
-    let mut folders = Vec::new();
-    for set in Path::new("ops").read_dir()?.flatten().map(|set| set.path()).filter(|set| enabled(&name(set))) {
+    let (mut folders, mut absent) = (Vec::new(), Vec::new());
+    for set in Path::new("ops").read_dir()?.flatten().map(|set| set.path()).filter(|set| set.is_dir()) {
         let ops = set.read_dir()?.flatten().map(|op| op.path()).filter(|op| op.is_dir());
-        folders.extend(ops.filter(|op| chosen(&name(&set)) || chosen(&name(op))));
+        let list = if enabled(&name(&set)) { &mut folders } else { &mut absent };
+        list.extend(ops.filter(|op| chosen(&name(&set)) || chosen(&name(op))));
     }
     folders.sort();
+    absent.sort();
     let generator = Generator::new().for_opkiln().runtime("").dynamic(enabled("dynamic"));
+    let generator = absent.into_iter().fold(generator, Generator::absent);
     Ok(folders.into_iter().fold(generator, Generator::ops).build()?)
 }

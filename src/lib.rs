@@ -11,7 +11,7 @@
 //! # Ok::<(), opkiln::Error>(())
 //! ```
 //!
-//! A dtype that an op doesn't take is a compile error:
+//! A dtype that an op doesn't take is a compile error, or for an optional input an [`Error`] from the call:
 //!
 //! ```compile_fail,E0277
 //! # fn f(x: &opkiln::Tensor<f32>) {
@@ -82,7 +82,7 @@ pub mod __private {
 
     pub use crate::call::{Call, OpInfo, Outputs, Port, Real, TypeRef, support::*};
     #[cfg(feature = "conformance")]
-    pub use crate::conformance::{browser::browser_kernels, stand_in::stand_in};
+    pub use crate::conformance::{listing::list_kernels, stand_in::stand_in};
     #[cfg(feature = "dynamic")]
     pub use crate::dynamic::{Op, lookup::required};
     pub use crate::element::scalar;

@@ -22,6 +22,7 @@ const STACK_BYTES: usize = 256 << 20;
 #[must_use]
 pub struct Generator {
     ops: Vec<PathBuf>,
+    absent: Vec<PathBuf>,
     templates: Vec<PathBuf>,
     runtime: Option<PathBuf>,
     calls: Vec<Call>,
@@ -93,6 +94,13 @@ impl Generator {
         self
     }
 
+    /// For opkiln's own ops: the one in `folder` isn't built, as its feature is off. Its users are told so.
+    #[doc(hidden)]
+    pub fn absent(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.absent.push(folder.into());
+        self
+    }
+
     /// Generates into `$OUT_DIR/opkiln`, and has Cargo run the build script again when an input changes.
     pub fn build(&self) -> std::result::Result<(), Error> {
         let out = env::var_os("OUT_DIR")
@@ -128,7 +136,8 @@ impl Generator {
             let error = Diagnostic::new(format!("a call of `{}` is declared, and there is no such op", call.op));
             return Err(error.suggest(&call.op, built.iter().filter_map(|op| op.name.rsplit('.').next())).into());
         }
-        let files = emit::files(&built.iter().map(|op| &op.emitted).collect::<Vec<_>>(), self.options())?;
+        let absent = self.absent.iter().map(|folder| absent_op(folder, &runtime)).collect::<Result<Vec<_>>>()?;
+        let files = emit::files(&built.iter().map(|op| &op.emitted).collect::<Vec<_>>(), &absent, self.options())?;
         Ok(Generated::new(files, built))
     }
 
@@ -199,6 +208,16 @@ impl Generator {
         }
         Ok(jobs)
     }
+}
+
+fn absent_op(folder: &Path, runtime: &Path) -> Result<emit::Absent> {
+    let search = SearchPath(vec![folder.to_owned(), runtime.join("templates")]);
+    let manifest = read::manifest(&folder.join("manifest.json"), &search)?;
+    Ok(emit::Absent {
+        domain: manifest.text("domain")?.unwrap_or("ai.onnx").to_owned(),
+        name: manifest.require("name")?.str()?.to_owned(),
+        feature: folder.parent().map(name_of).unwrap_or_default().to_owned(),
+    })
 }
 
 /// Whether `name` is `<domain>.<op>`, or just the op.

@@ -200,8 +200,17 @@ pub(crate) struct Choice {
 }
 
 pub(crate) enum Resource {
-    Tensor { source: Source, item: Option<Expr>, element_type: Expr, writable: bool },
-    Fault(String),
+    Tensor {
+        source: Source,
+        item: Option<Expr>,
+        element_type: Expr,
+        writable: bool,
+    },
+    Fault {
+        message: String,
+        /// Whether the shader can also say which index was at fault.
+        reports_index: bool,
+    },
     Params(Params),
 }
 

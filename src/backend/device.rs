@@ -16,9 +16,9 @@ use crate::backend::verdicts::{ARE_LATE, Verdicts};
 use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Submission, Usage};
 use crate::error::error;
 use crate::gpu::caps::Caps;
-use crate::gpu::{MAX_IN_FLIGHT, lock};
+use crate::gpu::{MAX_IN_FLIGHT, Refusals, lock};
 use crate::kernel::{Access, Kernel};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Device {
     pub device: wgpu::Device,
@@ -46,7 +46,7 @@ impl Device {
     }
 
     /// `call` gives the object that it makes, if any.
-    fn scoped(&self, call: &mut dyn FnMut() -> Option<Handle>) -> Result<Option<Handle>> {
+    fn scoped(&self, is_exposed: bool, call: &mut dyn FnMut() -> Option<Handle>) -> Result<Option<Handle>> {
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
         let made = call();
@@ -54,7 +54,11 @@ impl Device {
         for scope in scopes.into_iter().rev() {
             let verdict = scope.pop();
             if ARE_LATE {
-                self.verdicts.expect(made.clone(), Box::pin(async { verdict.await.map(convert) }));
+                let blame = move |error| match convert(error) {
+                    cause if is_exposed && cause.kind() == ErrorKind::Device => Refusals::blame_application(&cause),
+                    cause => cause,
+                };
+                self.verdicts.expect(made.clone(), Box::pin(async move { verdict.await.map(blame) }));
             } else if let Poll::Ready(error) = std::pin::pin!(verdict).poll(&mut Context::from_waker(Waker::noop())) {
                 first = first.or(error);
             }
@@ -63,7 +67,7 @@ impl Device {
     }
 
     fn create(&self, create: impl Fn() -> Handle) -> Result<Handle> {
-        Ok(self.scoped(&mut || Some(create()))?.expect("`scoped` gives what its call made"))
+        Ok(self.scoped(false, &mut || Some(create()))?.expect("`scoped` gives what its call made"))
     }
 
     /// Work that isn't exposed to the application can fail only through an object whose own verdict is bad.
@@ -77,7 +81,7 @@ impl Device {
             call();
             return Ok(());
         }
-        self.scoped(&mut call).map(drop)
+        self.scoped(is_exposed, &mut call).map(drop)
     }
 
     fn encode_and_submit(&self, is_exposed: bool, record: &dyn Fn(&mut wgpu::CommandEncoder)) -> Result<()> {

@@ -12,11 +12,11 @@
 //! docs/testing.md has the format.
 
 mod array;
-pub(crate) mod browser;
 mod case;
 mod compare;
 mod file;
 mod keys;
+pub(crate) mod listing;
 mod ports;
 mod random;
 mod report;

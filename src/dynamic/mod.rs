@@ -70,7 +70,16 @@ pub fn ops() -> &'static [&'static Op] {
 /// The op with this name, such as `Add`, `ai.onnx.Add` or `com.microsoft.MatMulNBits`.
 pub fn op(name: &str) -> Result<&'static Op> {
     let found = ops().iter().copied().find(|op| op.answers_to(name));
-    found.ok_or_else(|| error!(Unsupported, "there is no op {name} in the enabled sets"))
+    found.ok_or_else(|| {
+        let absent = crate::ops::ABSENT.iter().find(|(domain, own, _)| is_named(domain, own, name));
+        let hint = absent.map(|(.., feature)| format!(": enable opkiln's feature `{feature}`"));
+        error!(Unsupported, "there is no op {name} in the enabled sets{}", hint.unwrap_or_default())
+    })
+}
+
+/// Whether `name` is `own`, with or without the domain.
+fn is_named(domain: &str, own: &str, name: &str) -> bool {
+    name.strip_prefix(domain).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name) == own
 }
 
 impl Op {
@@ -97,15 +106,15 @@ impl Op {
     }
 
     pub(crate) fn answers_to(&self, name: &str) -> bool {
-        name.strip_prefix(self.domain).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name) == self.name()
+        is_named(self.domain, self.name(), name)
     }
 
-    /// The inputs, in ONNX's order.
+    /// The inputs, in the order of the op's arguments. That isn't always ONNX's, so match them by [`Port::onnx_name`].
     pub fn inputs(&self) -> &'static [Port] {
         self.info.inputs
     }
 
-    /// The outputs, in ONNX's order.
+    /// The outputs, in the order in which [`run`](Self::run) gives them.
     pub fn outputs(&self) -> &'static [Port] {
         self.info.outputs
     }

@@ -28,6 +28,7 @@ pub(crate) use batch::Job;
 pub(crate) use block::{Block, Exposure, Lease};
 pub(crate) use contents::Gap;
 pub use pool::MemoryStats;
+pub(crate) use refusals::Refusals;
 
 use crate::Result;
 use crate::backend::{self, Backend, Handle, Usage};

@@ -16,7 +16,7 @@ use crate::error::error;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Default)]
-pub(super) struct Refusals {
+pub(crate) struct Refusals {
     /// Where each job starts among the batch's commands and in `bounds`, from the first that binds an exposed buffer.
     jobs: Vec<(usize, usize)>,
     bounds: Vec<Bound>,

@@ -52,9 +52,10 @@ impl Gpu {
         self.trace(Purpose::WarmUp, ops).map(drop)
     }
 
-    /// As [`warm_up`](Self::warm_up), for every kernel that these ops could take on this device with these dtypes.
+    /// As [`warm_up`](Self::warm_up), for every kernel that these calls could take at any shape.
     ///
-    /// After it, no shape or attribute makes them compile anything. It takes several times as long.
+    /// After it, they compile nothing as long as their dtypes, their optional ports and their attributes stay the same.
+    /// Host inputs and attributes that are lists may change. It takes several times as long.
     pub fn warm_up_any_shape<T>(&self, ops: impl FnOnce() -> Result<T>) -> Result<()> {
         transfer::warm_up(self)?;
         self.trace(Purpose::WarmUpAnyShape, ops).map(drop)

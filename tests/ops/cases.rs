@@ -13,13 +13,13 @@ use crate::harness::RUNNERS;
 /// A line for each op: its name, how many kernels its cases take, and how many it has.
 const COVERAGE: &str = "tests/ops/kernels.txt";
 
-fn case_file(op: &Op) -> PathBuf {
+pub fn case_file(op: &Op) -> PathBuf {
     let mut files = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path().join(op.name()).join("test.json"));
     files.find(|file| file.exists()).unwrap_or_else(|| panic!("{op:?} has no test.json"))
 }
 
 /// `OPKILN_CASES` names ops and sets as `OPKILN_OPS` does, but needs no new build.
-fn is_wanted(op: &Op) -> bool {
+pub fn is_wanted(op: &Op) -> bool {
     let names = |list: String| case_file(op).iter().any(|part| list.split(',').any(|name| part == name));
     // Those with a bracket are copies that a sweep made.
     !op.name().contains('[') && std::env::var("OPKILN_CASES").map_or(true, names)

@@ -176,13 +176,14 @@ fn an_index_out_of_range_is_a_fault() {
     let data = Array::random(I32, &[3], 1);
     let wide = [3, -4, 1 << 32, (1 << 32) + 1, -(1 << 32), (1 << 32) - 1, i64::MIN, i64::MAX].map(|index| (I64, index));
     for (dtype, index) in wide.into_iter().chain([(I32, 3), (I32, -4), (I32, i32::MIN.into())]) {
+        let message = format!("out of range: it is {index}, and the bound is 3");
         for op in ["Gather", "GatherElements", "GatherND"] {
-            call(op, data.clone(), Array::new(dtype, &[1], [index])).fails(Fault, "out of range");
+            call(op, data.clone(), Array::new(dtype, &[1], [index])).fails(Fault, &message);
         }
         for reduction in ["none", "add", "mul"] {
             for (op, shape) in [("ScatterElements", &[1][..]), ("ScatterND", &[1, 1])] {
                 let scatter = call(op, data.clone(), Array::new(dtype, shape, [index])).attr("reduction", reduction);
-                scatter.input("updates", Array::random(I32, &[1], 2)).fails(Fault, "out of range");
+                scatter.input("updates", Array::random(I32, &[1], 2)).fails(Fault, &message);
             }
         }
     }
@@ -329,7 +330,8 @@ fn tensor_scatter_on_any_axis() {
         .check();
     }
     for start in [3, -1, 1 << 32] {
-        tensor_scatter(F32, &[1, 4, 2], &[1, 2, 2]).ints("write_indices", &[start]).fails(Fault, "out of range");
+        let message = format!("out of range: it is {start}, and the bound is 3");
+        tensor_scatter(F32, &[1, 4, 2], &[1, 2, 2]).ints("write_indices", &[start]).fails(Fault, &message);
     }
     tensor_scatter(F32, &[4, 2], &[1, 2]).fails(Invalid, "batch axis");
     tensor_scatter(F32, &[1, 4, 2], &[1, 5, 2]).fails(Invalid, "5 positions");

@@ -20,3 +20,4 @@ mod random;
 mod reduce;
 mod runner;
 mod vision;
+mod warming;

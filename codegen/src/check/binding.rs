@@ -131,7 +131,7 @@ fn binding(
         let plain = |json: &Json| binding(json, entry, scratch, scope, context);
         return super::conditional::binding(json, scope, context.signature, &plain);
     }
-    json.only_keys("arg scratch name semantic elementType width buffer item fault struct length from")?;
+    json.only_keys("arg scratch name semantic elementType width buffer item fault reportsIndex struct length from")?;
     let named = |default: &str, resource| -> Result<Binding> {
         Ok(Binding::new(wgsl_name(json.text("name")?.unwrap_or(default), &json.span)?, json.span.clone(), resource))
     };
@@ -140,7 +140,11 @@ fn binding(
         return named(name, Resource::Params(params::from_struct(fields, scope)?));
     }
     if let Some(message) = json.text("fault")? {
-        return named("fault", Resource::Fault(message.to_owned()));
+        let reports_index = json.flag("reportsIndex")?;
+        return named("fault", Resource::Fault { message: message.to_owned(), reports_index });
+    }
+    if let Some(key) = json.get("reportsIndex") {
+        return Err(key.error("only a fault reports an index").hint("add \"fault\" with a message, or remove this"));
     }
     let signature = context.signature;
     let mut tensors = Vec::new();

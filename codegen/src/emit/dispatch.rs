@@ -36,6 +36,9 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
         quote!(Ok(()))
     } else {
         quote! {
+            if call.warms_any_shape() {
+                self::warm(op, call, types, kernels)?;
+            }
             if call.has_nothing_to_do() {
                 return Ok(());
             }
@@ -272,7 +275,7 @@ fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> 
             let bind = tensor(*source, item.as_ref(), emitter)?;
             Ok(if earlier.is_empty() { bind } else { quote!(#earlier { #bind }) })
         }
-        Resource::Fault(message) => Ok(quote!(call.bind_fault(&#message)?;)),
+        Resource::Fault { message, .. } => Ok(quote!(call.bind_fault(&#message)?;)),
         Resource::Params(params) => params.fields.iter().map(|own| field(own, emitter)).collect(),
     }
 }

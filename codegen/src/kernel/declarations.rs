@@ -24,7 +24,10 @@ pub(super) fn write(pass: &Pass, facts: &mut Facts, is_plain: bool) -> Result<St
                 };
                 variable(if *writable { "read_write" } else { "read" }, format!("array<{element}{length}>"))
             }
-            Resource::Fault(_) => {
+            Resource::Fault { reports_index: true, .. } => {
+                variable("read_write", "array<atomic<u32>, 4>".into()) + &index_raisers(name)
+            }
+            Resource::Fault { .. } => {
                 variable("read_write", "atomic<u32>".into())
                     + &format!("fn {name}_raise() {{\n    atomicStore(&{name}, 1u);\n}}\n")
             }
@@ -32,6 +35,23 @@ pub(super) fn write(pass: &Pass, facts: &mut Facts, is_plain: bool) -> Result<St
         };
     }
     Ok(text)
+}
+
+/// The runtime's words are what was raised, the index and the bound. Whoever first sets bit 1 writes the last three.
+fn index_raisers(name: &str) -> String {
+    format!(
+        "fn {name}_raise() {{
+    atomicOr(&{name}[0], 1u);
+}}
+fn {name}_raise_index({name}_index: vec2<u32>, {name}_bound: u32) {{
+    if (atomicOr(&{name}[0], 3u) & 2u) == 0u {{
+        atomicStore(&{name}[1], {name}_index.x);
+        atomicStore(&{name}[2], {name}_index.y);
+        atomicStore(&{name}[3], {name}_bound);
+    }}
+}}
+"
+    )
 }
 
 /// naga allows no array in immediates, so a list is several `vec4` members and a function that indexes them.

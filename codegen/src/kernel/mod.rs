@@ -1,5 +1,6 @@
 //! Stages 4 and 5: from a pass and some facts to a validated kernel.
 
+mod aliases;
 mod context;
 mod declarations;
 mod opaque;
@@ -178,37 +179,35 @@ impl<'a> Kiln<'a> {
             .iter()
             .map(|binding| match binding.resource {
                 Resource::Tensor { writable: false, .. } => Access::Read,
-                Resource::Tensor { .. } | Resource::Fault(_) => Access::Write,
+                Resource::Tensor { .. } | Resource::Fault { .. } => Access::Write,
                 Resource::Params(_) => Access::Params,
             })
             .chain(is_added.then_some(Access::Params))
             .collect();
-        let text_id = digest((&pruned.text, declarations, &bindings, rendered.declares));
-        let cache = || self.validated.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = cache().get(&text_id).cloned();
-        let shape = match known {
-            Some(shape) => shape,
-            None => validate::validate(&pruned, params_variable.as_deref(), pass, declarations, rendered.declares)
-                .map_err(|fault| {
-                    let at = fault.offset.and_then(|offset| pruned.original_offset(offset));
-                    fault.at(at
-                        .and_then(|at| self.renderer.origin(pass, declarations, request.facts, at))
-                        .as_ref()
-                        .unwrap_or(&pass.span))
-                })?,
+        let check = |text: String| {
+            let text_id = digest((&text, declarations, &bindings, rendered.declares));
+            let cache = || self.validated.lock().unwrap_or_else(PoisonError::into_inner);
+            let known = cache().get(&text_id).cloned();
+            let params = params_variable.as_deref();
+            let shape = match known {
+                Some(shape) => shape,
+                None => validate::validate(&text, pruned.features, params, pass, declarations, rendered.declares)?,
+            };
+            cache().insert(text_id, shape.clone());
+            Ok::<_, validate::Fault>((text, text_id, shape))
         };
-        cache().insert(text_id, shape.clone());
+        // A fault is looked for again in the text as it was rendered, which leads back to the template.
+        let (wgsl, text_id, shape) = match aliases::inline(&pruned.text).map(check) {
+            Some(Ok(checked)) => checked,
+            _ => check(pruned.text.clone()).map_err(|fault| {
+                let at = fault.offset.and_then(|offset| pruned.original_offset(offset));
+                let origin = at.and_then(|at| self.renderer.origin(pass, declarations, request.facts, at));
+                fault.at(origin.as_ref().unwrap_or(&pass.span))
+            })?,
+        };
         let id = digest((text_id, overrides.iter().map(|(_, value)| value.id).collect::<Vec<_>>()));
-        let kernel = Kernel {
-            id,
-            wgsl: pruned.text,
-            features: pruned.features,
-            params_variable,
-            params_size,
-            bindings,
-            overrides,
-            shape,
-        };
+        let kernel =
+            Kernel { id, wgsl, features: pruned.features, params_variable, params_size, bindings, overrides, shape };
         Ok((rendered.reads, Arc::new(kernel)))
     }
 }

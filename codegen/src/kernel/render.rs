@@ -157,7 +157,7 @@ impl Renderer {
                 .hint("test for that first, or guard the variant"),
             (Some((path, _)), _) if was_refused => span
                 .error(format!("the template reads `{path}`, which is known only when the op is called"))
-                .hint("move it into `params`, so that every value shares one shader")
+                .hint("move it into `params`, so that the kernel doesn't depend on it")
                 .hint("or list the op's shapes and attributes in the build script, with `Generator::declare`"),
             (_, ErrorKind::UndefinedError) => {
                 let text = &span.source.text[span.range.clone()];

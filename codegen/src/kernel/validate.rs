@@ -4,7 +4,7 @@ use naga::common::wgsl::TypeContext;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{AddressSpace, Handle, Module, TypeInner};
 
-use super::prune::{Features, Pruned};
+use super::prune::Features;
 use crate::diagnostic::{Diagnostic, Excerpt, Span};
 use crate::model::Pass;
 
@@ -48,15 +48,16 @@ fn header(features: Features) -> String {
 }
 
 pub(super) fn validate(
-    kernel: &Pruned,
+    body: &str,
+    features: Features,
     params: Option<&str>,
     pass: &Pass,
     declarations: &str,
     declares: bool,
 ) -> Result<Shape, Fault> {
-    let header = header(kernel.features);
+    let header = header(features);
     let footer = params.map(|params| format!("var<immediate> {params}\n")).unwrap_or_default();
-    let text = format!("{header}{}{footer}", kernel.text);
+    let text = format!("{header}{body}{footer}");
     let invalid = |message: String, span: Option<naga::Span>| {
         let mut fault =
             Fault::new(format!("invalid WGSL: {message}"), "the fault is in the text that this template renders");
@@ -79,9 +80,9 @@ pub(super) fn validate(
     })?;
 
     let mut capabilities = Capabilities::IMMEDIATES;
-    capabilities.set(Capabilities::SHADER_FLOAT16, kernel.features.f16);
-    capabilities.set(Capabilities::SUBGROUP | Capabilities::SUBGROUP_BARRIER, kernel.features.subgroups);
-    capabilities.set(Capabilities::COOPERATIVE_MATRIX, kernel.features.matrices);
+    capabilities.set(Capabilities::SHADER_FLOAT16, features.f16);
+    capabilities.set(Capabilities::SUBGROUP | Capabilities::SUBGROUP_BARRIER, features.subgroups);
+    capabilities.set(Capabilities::COOPERATIVE_MATRIX, features.matrices);
     let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module).map_err(|error| {
         let causes = std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |cause| cause.source());
         invalid(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "), error.spans().last().map(|span| span.0))

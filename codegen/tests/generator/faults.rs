@@ -41,6 +41,7 @@ fn faults_get_these_messages() {
         ("WGSL that is bad for one dtype", &[("{{ dtypes.T }}(", "f32(")]),
         ("a binding that disagrees", &[(declarations, &writable)]),
         ("params that disagree", &[(declarations, &signed), ("< params.count", "< u32(params.count)")]),
+        ("an index with no fault", &[("\"elementType\"", "\"reportsIndex\": true, \"elementType\"")]),
         ("a binding that the manifest lacks", &[(declarations, &extra)]),
         (
             "a workgroup size that disagrees",

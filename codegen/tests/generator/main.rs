@@ -2,6 +2,7 @@
 //!
 //! `UPDATE_SNAPSHOTS=1 cargo test -p opkiln-codegen` rewrites the snapshots.
 
+mod aliases;
 mod bindings;
 mod command;
 mod declared;

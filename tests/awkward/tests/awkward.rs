@@ -25,6 +25,15 @@ fn the_names_of_the_prelude_work_too() -> Result<()> {
 }
 
 #[test]
+fn a_call_by_name_says_which_feature_is_missing() {
+    let refusal = |name| opkiln::dynamic::op(name).unwrap_err().to_string();
+    for (name, feature) in [("TopK", "index"), ("ai.onnx.TopK", "index"), ("com.microsoft.MatMulNBits", "llm")] {
+        assert!(refusal(name).ends_with(&format!("enable opkiln's feature `{feature}`")), "{}", refusal(name));
+    }
+    assert!(!refusal("com.microsoft.TopK").contains("feature"));
+}
+
+#[test]
 fn text_stays_text() -> Result<()> {
     let gpu = Gpu::new()?;
     let x = Tensor::scalar(&gpu, 13u32)?;

@@ -293,6 +293,7 @@ fn bad_input_is_refused() {
         .ints("nonpad_kv_seqlen", &[1, 1])
         .fails(Invalid, "combined");
     for length in [8, -1, 1 << 32] {
-        good.clone().ints("nonpad_kv_seqlen", &[3, length]).fails(Fault, "nonpad_kv_seqlen");
+        let message = format!("nonpad_kv_seqlen is negative, or more than the number of keys: it is {length}, and");
+        good.clone().ints("nonpad_kv_seqlen", &[3, length]).fails(Fault, &format!("{message} the bound is 7"));
     }
 }

@@ -62,6 +62,7 @@ fn bad_input_is_refused() {
     let good = rotary(&mut rng, F32, &[1, 2, 1, 8], &[5, 4]);
     good.clone().attr("rotary_embedding_dim", 10i64).fails(Invalid, "is 10");
     for position in [5, -6, 1 << 32, -(1i64 << 32), -(1 << 32) + 1] {
-        good.clone().input("position_ids", rng.uniform(I64, &[1, 1], position, position)).fails(Fault, "position id");
+        let message = format!("a position id is outside the caches: it is {position}, and the bound is 5");
+        good.clone().input("position_ids", rng.uniform(I64, &[1, 1], position, position)).fails(Fault, &message);
     }
 }

@@ -1,4 +1,4 @@
-//! The kernels as a browser gets them, so that a browser's own compiler can check them.
+//! The kernels as a device gets them, so that compilers which no driver here has can check them.
 
 use std::collections::HashSet;
 
@@ -29,9 +29,12 @@ fn plain_browser() -> Caps {
     }
 }
 
-/// A JSON list of each distinct kernel of `ops` and of the runtime that a browser can select.
-pub fn browser_kernels(ops: &[&Op]) -> Result<String> {
-    let caps = plain_browser();
+/// A JSON list of each distinct kernel of `ops` and of the runtime that a browser can select, or else a native device.
+pub fn list_kernels(ops: &[&Op], is_browser: bool) -> Result<String> {
+    let caps = match is_browser {
+        true => plain_browser(),
+        false => Caps { is_browser, matrices: true, max_immediate_size: 128, ..plain_browser() },
+    };
     let of_ops = ops.iter().flat_map(|op| op.kernels.iter().map(|kernel| (op.name(), *kernel)));
     let mut seen = HashSet::new();
     let mut listed = Vec::new();
