@@ -1,5 +1,5 @@
 // Tint, the WGSL compiler of Chrome, takes every kernel that a browser can select. It is stricter than naga.
-// KERNELS names the output of `cargo run --example browser_kernels`.
+// KERNELS names the output of `cargo run --example list_kernels browser`.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";

@@ -1,0 +1,93 @@
+//! Small steps on one `Gpu`, which runtime.test.js puts together and judges. An error starts with its kind.
+
+use opkiln::{Gpu, Plan, Tensor, ops};
+use wasm_bindgen::prelude::*;
+
+type Outcome<T = ()> = Result<T, JsError>;
+
+fn told<T>(result: opkiln::Result<T>) -> Outcome<T> {
+    result.map_err(|error| JsError::new(&format!("{:?}: {error}", error.kind())))
+}
+
+#[wasm_bindgen]
+pub struct Device(Gpu);
+
+#[wasm_bindgen]
+pub struct Words(Tensor<u32>);
+
+#[wasm_bindgen]
+pub struct Replay(Plan<()>);
+
+#[wasm_bindgen]
+impl Device {
+    pub async fn open() -> Outcome<Device> {
+        told(Gpu::request().await).map(Self)
+    }
+
+    pub fn upload(&self, values: &[u32]) -> Outcome<Words> {
+        told(Tensor::from_slice(&self.0, values, [values.len()])).map(Words)
+    }
+
+    /// The largest tensor that the device's limits allow, which SwiftShader can't allocate.
+    pub fn largest(&self) -> Outcome<Words> {
+        told(Tensor::zeros(&self.0, [self.0.max_tensor_bytes() as usize / 4])).map(Words)
+    }
+
+    /// A plan that adds `step` to `count`.
+    pub fn counter(&self, count: &Words, step: &Words) -> Outcome<Replay> {
+        told(self.0.capture(|| ops::Add::new().run_into(&count.0, &step.0, &count.0))).map(Replay)
+    }
+
+    pub fn flush(&self) -> Outcome {
+        told(self.0.flush())
+    }
+
+    pub async fn ready(&self) -> Outcome {
+        told(self.0.ready().await)
+    }
+
+    pub async fn check(&self) -> Outcome {
+        told(self.0.check_async().await)
+    }
+
+    pub fn pipelines(&self) -> usize {
+        self.0.pipeline_count()
+    }
+
+    pub fn warm_norms(&self) -> Outcome {
+        told(self.0.warm_up_any_shape(|| ops::reduce_l2(&Tensor::<f32>::zeros(&self.0, [1])?)))
+    }
+
+    /// The length of a vector of ones.
+    pub async fn norm(&self, len: usize) -> Outcome<f32> {
+        let norm = Tensor::from_slice(&self.0, &vec![1.0f32; len], [len]).and_then(|ones| ops::reduce_l2(&ones));
+        Ok(told(told(norm)?.read().await)?[0])
+    }
+}
+
+#[wasm_bindgen]
+impl Words {
+    pub fn plus(&self, other: &Words) -> Outcome<Words> {
+        told(ops::add(&self.0, &other.0)).map(Self)
+    }
+
+    pub fn write(&self, values: &[u32]) -> Outcome {
+        told(self.0.write(values))
+    }
+
+    pub async fn read(&self) -> Outcome<Vec<u32>> {
+        told(self.0.read().await)
+    }
+
+    /// Destroys the buffer, as the application may once it has asked for it.
+    pub fn destroy(&self) -> Outcome {
+        told(opkiln::wgpu31::buffer(&self.0)).map(|binding| binding.buffer.destroy())
+    }
+}
+
+#[wasm_bindgen]
+impl Replay {
+    pub fn run(&self) -> Outcome {
+        told(self.0.run())
+    }
+}
