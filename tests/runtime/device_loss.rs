@@ -11,11 +11,13 @@ use crate::{assert_error, gpu, words};
 
 const NAME: &str = "device_loss::a_device_that_is_lost_in_a_wait_is_an_error";
 
+type Wait<'a> = &'a dyn Fn(&Tensor<u32>) -> Result<()>;
+
 fn lose_the_device(signal: &Path) {
     // This keeps the loader in memory. Without it the real one, which has the same name, would be found next.
     let _gpu = gpu();
     let lose = |calls| fs::write(signal, calls).unwrap();
-    let waits: [&dyn Fn(&Tensor<u32>) -> Result<()>; 4] = [
+    let waits: [Wait<'_>; 4] = [
         &|x| (lose("Wait"), x.to_vec()).1.map(drop),
         &|x| pollster::block_on((x.read(), lose("vk")).0).map(drop),
         &|x| (lose("Wait"), x.gpu().capture(|| ops::bitwise_not(x))).1?.profile().map(drop),

@@ -21,7 +21,7 @@ fn it_checks_and_prints_a_folder() {
     let call = "Scale shapes.x=[2,3] factor=0.5 mode=negated";
     let declared = run(&["rust", "tests/fixtures", "--declare", call]).unwrap();
     assert!(declared.contains("(x: [2, 3], factor: 0.5, mode: negated)"));
-    assert!(print("markdown").contains("| Scale | `x` → `y` | T: floats |"));
+    assert!(print("markdown").contains("| Scale |  | `x` → `y` | T: floats |"));
 }
 
 #[test]
