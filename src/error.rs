@@ -52,6 +52,13 @@ impl Error {
         self
     }
 
+    /// Adds to the end of the message.
+    #[cold]
+    pub(crate) fn with_context(mut self, context: fmt::Arguments<'_>) -> Self {
+        self.0.message += &context.to_string();
+        self
+    }
+
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

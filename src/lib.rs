@@ -46,6 +46,8 @@ mod error;
 mod gpu;
 #[allow(missing_docs, reason = "public only for generated code")]
 mod kernel;
+#[allow(missing_docs, reason = "public only for generated code")]
+mod model;
 mod plan;
 mod tensor;
 
@@ -89,5 +91,8 @@ pub mod __private {
     pub use crate::gpu::caps::{Caps, Vendor};
     pub use crate::kernel::{Access, Kernel};
     pub use crate::tensor::RawTensor;
+    pub mod model {
+        pub use crate::model::*;
+    }
     pub use crate::{DType, Element, Float, Gpu, Int, Number, Packed, Result, Storable, Tensor, f16};
 }

@@ -183,7 +183,7 @@ pub(crate) fn dtype_fact(fact: DTypeFact, name: &str) -> Option<Value> {
     })
 }
 
-fn apply(op: &Op, ty: &Type, args: &[Value]) -> Folded {
+pub(crate) fn apply(op: &Op, ty: &Type, args: &[Value]) -> Folded {
     use Value::{Bool, Dict, Float, Int, List, Str};
     let undefined = || Unknown::Failed(format!("{op:?} has no value for {}", List(args.to_vec())).to_lowercase());
     Ok(match (op, args) {

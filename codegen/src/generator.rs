@@ -1,5 +1,6 @@
 //! The driver: finds the ops, and takes each through the stages, in parallel.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
@@ -7,6 +8,7 @@ use std::{env, thread};
 
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::dtype::DType;
 use crate::kernel::{Kiln, Validated};
 use crate::output::{Built, Generated};
 use crate::read::SearchPath;
@@ -28,6 +30,8 @@ pub struct Generator {
     calls: Vec<Call>,
     dynamic: bool,
     is_opkiln: bool,
+    /// For compiled models: the only ops to build, each with the assignments that get kernels.
+    uses: Option<BTreeMap<PathBuf, Vec<Vec<DType>>>>,
 }
 
 /// One op to build, perhaps with other tunables.
@@ -101,8 +105,22 @@ impl Generator {
         self
     }
 
+    pub(crate) fn for_models(self, uses: BTreeMap<PathBuf, Vec<Vec<DType>>>) -> Self {
+        Self { uses: Some(uses), ..self }
+    }
+
     /// Generates into `$OUT_DIR/opkiln`, and has Cargo run the build script again when an input changes.
     pub fn build(&self) -> std::result::Result<(), Error> {
+        let out = self.start_build()?;
+        println!("cargo::rerun-if-env-changed=OPKILN_SWEEP");
+        let generated = self.generate()?;
+        // Cargo shows this with `-vv`.
+        print!("{}", generated.report());
+        generated.write(out)
+    }
+
+    /// Checks what a build script must have, has Cargo watch the inputs, and gives the folder to write to.
+    pub(crate) fn start_build(&self) -> std::result::Result<PathBuf, Error> {
         let out = env::var_os("OUT_DIR")
             .ok_or_else(|| Diagnostic::new("OUT_DIR isn't set").hint("call `build` from a build script"))?;
         let own = env!("CARGO_PKG_VERSION");
@@ -113,11 +131,7 @@ impl Generator {
         let runtime = self.runtime_folder()?;
         let inputs = self.ops.iter().chain(&self.templates).cloned().chain([runtime.join("templates")]);
         inputs.for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
-        println!("cargo::rerun-if-env-changed=OPKILN_SWEEP");
-        let generated = self.generate()?;
-        // Cargo shows this with `-vv`.
-        print!("{}", generated.report());
-        generated.write(Path::new(&out).join("opkiln"))
+        Ok(Path::new(&out).join("opkiln"))
     }
 
     /// Generates in memory, for the command and for tests.
@@ -148,8 +162,8 @@ impl Generator {
         validated: &Validated,
     ) -> std::result::Result<Built, Vec<Diagnostic>> {
         let start = Instant::now();
-        let search =
-            SearchPath([std::slice::from_ref(&job.folder), &self.templates, &[runtime.join("templates")]].concat());
+        let search = self.search_path(&job.folder, runtime);
+        let only = self.uses.as_ref().map(|uses| &uses[&job.folder][..]);
         let mut manifest = read::manifest(&job.folder.join("manifest.json"), &search)?;
         let mut candidate = None;
         if let Some((number, tunables)) = &job.candidate {
@@ -160,7 +174,7 @@ impl Generator {
         let attempt = |default_limits| {
             let op = check::operator(&manifest, &search, &calls, default_limits)?;
             let mut kiln = Kiln::new(&search, validated, self.is_opkiln);
-            specialise::specialise(op, &mut kiln, self.is_opkiln && candidate.is_none())
+            specialise::specialise(op, &mut kiln, self.is_opkiln && candidate.is_none(), only)
         };
         // Upstream's templates take the device's limits for plain numbers, which an `override` isn't.
         let wants_numbers = |error: &Diagnostic| {
@@ -180,31 +194,48 @@ impl Generator {
     }
 
     fn options(&self) -> emit::Options {
-        emit::Options { dynamic: self.dynamic, is_opkiln: self.is_opkiln }
+        emit::Options { dynamic: self.dynamic, is_opkiln: self.is_opkiln, for_models: self.uses.is_some() }
     }
 
-    fn runtime_folder(&self) -> Result<PathBuf> {
+    /// No template of another crate's takes the place of one that opkiln's own ops use.
+    pub(crate) fn search_path(&self, folder: &Path, runtime: &Path) -> SearchPath {
+        let own = self.templates.iter().filter(|_| {
+            !folder.starts_with(runtime.join("ops")) || self.ops.iter().any(|root| folder.starts_with(root))
+        });
+        SearchPath([folder.to_owned()].into_iter().chain(own.cloned()).chain([runtime.join("templates")]).collect())
+    }
+
+    pub(crate) fn runtime_folder(&self) -> Result<PathBuf> {
         self.runtime.clone().or_else(|| env::var_os("DEP_OPKILN_ROOT").map(PathBuf::from)).ok_or_else(|| {
             Diagnostic::new("can't find the opkiln crate")
                 .hint("add it to `[dependencies]`, or name its folder with `runtime`")
         })
     }
 
-    fn jobs(&self) -> Result<Vec<Job>> {
-        let swept = env::var("OPKILN_SWEEP").unwrap_or_default();
-        let mut jobs = Vec::new();
+    pub(crate) fn own_folders(&self) -> Result<Vec<PathBuf>> {
+        let mut all = Vec::new();
         for root in &self.ops {
             let folders = op_folders(root, 0)?;
             if folders.is_empty() {
                 let error = Diagnostic::new(format!("there is no manifest.json in or below {}", root.display()));
                 return Err(error.hint("an op is a folder with a manifest.json"));
             }
-            for folder in folders {
-                let is_swept = swept.split(',').any(|name| name == name_of(&folder));
-                let candidates = if is_swept { sweep::candidates(&folder)? } else { Vec::new() };
-                let candidates = [None].into_iter().chain(candidates.into_iter().enumerate().map(Some));
-                jobs.extend(candidates.map(|candidate| Job { folder: folder.clone(), candidate }));
-            }
+            all.extend(folders);
+        }
+        Ok(all)
+    }
+
+    fn jobs(&self) -> Result<Vec<Job>> {
+        if let Some(uses) = &self.uses {
+            return Ok(uses.keys().map(|folder| Job { folder: folder.clone(), candidate: None }).collect());
+        }
+        let swept = env::var("OPKILN_SWEEP").unwrap_or_default();
+        let mut jobs = Vec::new();
+        for folder in self.own_folders()? {
+            let is_swept = swept.split(',').any(|name| name == name_of(&folder));
+            let candidates = if is_swept { sweep::candidates(&folder)? } else { Vec::new() };
+            let candidates = [None].into_iter().chain(candidates.into_iter().enumerate().map(Some));
+            jobs.extend(candidates.map(|candidate| Job { folder: folder.clone(), candidate }));
         }
         Ok(jobs)
     }
@@ -230,12 +261,12 @@ fn is_named(manifest: &Json, name: &str) -> bool {
     answers_to(&format!("{}.{}", text("domain").unwrap_or("ai.onnx"), text("name").unwrap_or_default()), name)
 }
 
-fn name_of(folder: &Path) -> &str {
+pub(crate) fn name_of(folder: &Path) -> &str {
     folder.file_name().and_then(|name| name.to_str()).unwrap_or("?")
 }
 
 /// In the order of their paths, so that the output is the same on every machine.
-fn op_folders(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+pub(crate) fn op_folders(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     if folder.join("manifest.json").exists() {
         return Ok(vec![folder.to_owned()]);
     }

@@ -24,6 +24,9 @@
 
 // Each op goes through read → check → specialise → kernel (render, validate) → emit.
 mod builtins;
+#[doc(hidden)]
+#[allow(missing_docs, reason = "public only for opkiln-onnx")]
+pub mod catalog;
 mod check;
 mod declare;
 mod diagnostic;

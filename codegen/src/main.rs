@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use opkiln_codegen::catalog::locate_opkiln;
 use opkiln_codegen::{Call, Generator, Value};
 
 const USAGE: &str = "usage: opkiln-codegen <check|rust|wgsl|markdown> FOLDER... [OPTION]...
@@ -79,11 +80,4 @@ fn parse_call(text: &str) -> Option<Call> {
         let value = number.ok().or(text.parse::<bool>().ok().map(Value::from)).or_else(ints).or_else(floats);
         Some(call.value(name, value.unwrap_or(text.into())))
     })
-}
-
-fn locate_opkiln() -> Option<String> {
-    let output = std::process::Command::new("cargo").args(["metadata", "--format-version=1"]).output().ok()?;
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).ok()?;
-    let package = metadata["packages"].as_array()?.iter().find(|package| package["name"] == "opkiln")?;
-    Some(package["manifest_path"].as_str()?.trim_end_matches("Cargo.toml").to_owned())
 }

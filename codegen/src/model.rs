@@ -283,6 +283,19 @@ impl Signature {
     pub fn is_required(&self, var: usize) -> bool {
         self.inputs.iter().chain(&self.outputs).any(|port| !port.optional && port.dtype == Some(TypeRef::Var(var)))
     }
+
+    /// Whether a type variable is a type parameter in Rust.
+    pub fn is_parameter(&self, var: usize) -> bool {
+        self.is_required(var) && self.type_vars[var].dtypes.len() > 1
+    }
+
+    /// What a type variable is when nothing in a call binds it. `first` is its dtype in the first assignment.
+    pub fn default_of(&self, var: usize, first: DType) -> TypeRef {
+        let is_settled =
+            |default: &TypeRef| !matches!(default, TypeRef::Var(other) if *other == var || !self.is_required(*other));
+        let own = &self.type_vars[var];
+        own.default.filter(|default| own.dtypes.len() > 1 && is_settled(default)).unwrap_or(TypeRef::Fixed(first))
+    }
 }
 
 impl Declared {

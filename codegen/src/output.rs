@@ -40,7 +40,7 @@ impl Generated {
     }
 
     /// Writes the files that differ from those in `folder`.
-    pub(crate) fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
+    pub fn write(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
         let folder = folder.as_ref();
         let write = || -> io::Result<()> {
             fs::create_dir_all(folder.join("wgsl"))?;

@@ -37,10 +37,12 @@ pub(crate) struct Slot {
     pub kernels: Vec<Option<u64>>,
 }
 
+/// With `only`, no other assignment gets kernels.
 pub(crate) fn specialise(
     op: Operator,
     kiln: &mut Kiln<'_>,
     portable: bool,
+    only: Option<&[Vec<DType>]>,
 ) -> std::result::Result<Specialised, Vec<Diagnostic>> {
     let (assignments, facts): (Vec<_>, Vec<_>) = assignments(&op)?.into_iter().unzip();
     let starts = op.declared.iter().map(|call| start(&op, call, &facts)).collect::<Result<Vec<_>>>()?;
@@ -51,6 +53,7 @@ pub(crate) fn specialise(
         op: &op,
         kiln,
         assignments: &assignments,
+        only,
         slots: Vec::new(),
         kernels: BTreeMap::new(),
         leaves: 0,
@@ -119,7 +122,7 @@ fn preconditions(op: &Operator) -> impl Iterator<Item = Expr> {
     op.checks.iter().map(|check| check.condition.clone()).chain([op.when.clone()])
 }
 
-fn assignments(op: &Operator) -> Result<Vec<(Vec<DType>, Facts)>> {
+pub(crate) fn assignments(op: &Operator) -> Result<Vec<(Vec<DType>, Facts)>> {
     let vars = &op.signature.type_vars;
     if vars.iter().fold(1usize, |count, var| count.saturating_mul(var.dtypes.len())) > MAX_ASSIGNMENTS {
         let error = op.span.error(format!("{} has more than {MAX_ASSIGNMENTS} assignments of dtypes", op.name));
@@ -178,6 +181,7 @@ struct Search<'a, 'k> {
     op: &'a Operator,
     kiln: &'a mut Kiln<'k>,
     assignments: &'a [Vec<DType>],
+    only: Option<&'a [Vec<DType>]>,
     slots: Vec<Slot>,
     kernels: BTreeMap<u64, Arc<Kernel>>,
     leaves: usize,
@@ -208,7 +212,7 @@ impl Search<'_, '_> {
         let guard = Expr::all(guards.chain(preconditions(self.op)));
         for a in 0..states.len() {
             let State::Open(facts) = &mut states[a] else { continue };
-            if facts.refutes(&guard) {
+            if self.only.is_some_and(|only| !only.contains(&self.assignments[a])) || facts.refutes(&guard) {
                 states[a] = State::Settled(None);
                 continue;
             }

@@ -8,6 +8,8 @@ pub mod builtins;
 mod dtype;
 #[doc(hidden)]
 pub mod eval;
+#[doc(hidden)]
+pub mod host;
 #[cfg(any(feature = "table", test))]
 #[doc(hidden)]
 pub mod table;

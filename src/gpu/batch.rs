@@ -32,6 +32,8 @@ pub(super) struct Batch {
     /// Once the device is lost, any tensor may hold garbage. So the error stays.
     failure: Option<Error>,
     pub refusals: Refusals,
+    /// How many dispatches have been submitted, and how many reads.
+    sent: [u64; 2],
 }
 
 /// One call's dispatches, or one run of a plan. It fails or succeeds as a whole.
@@ -50,13 +52,15 @@ impl Batch {
             immediates: Vec::with_capacity(256 * MAX_COMMANDS),
         };
         let uniforms = Vec::with_capacity(UNIFORM_BYTES);
-        Self { number: 1, list, traffic: 0, uniforms, failure: None, refusals: Refusals::default() }
+        Self { number: 1, list, traffic: 0, uniforms, failure: None, refusals: Refusals::default(), sent: [0; 2] }
     }
 
     /// An error is the device's loss, or else the refusal of a download from a buffer that `is_exposed`.
     /// The refusal of dispatches is left with the tensors that they were to fill.
     pub fn submit(&mut self, gpu: &Gpu, downloads: &[Download<'_>], is_exposed: bool) -> Result<()> {
         self.settle(gpu);
+        self.sent[0] += self.list.commands.len() as u64;
+        self.sent[1] += u64::from(!downloads.is_empty());
         let sent = if self.failure.is_none() { self.send(gpu, downloads, is_exposed) } else { Ok(Ok(())) };
         self.begin_next(gpu);
         let downloaded = sent.map_err(|error| self.fail(error))?;
@@ -153,6 +157,10 @@ impl Batch {
 }
 
 impl Gpu {
+    pub(crate) fn sent(&self) -> [u64; 2] {
+        lock(&self.0.batch).sent
+    }
+
     /// Submits the work so far, without waiting for it.
     ///
     /// It fails, once, if the device has refused some work, as it does on a buffer of yours that is mapped or destroyed.

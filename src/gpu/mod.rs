@@ -27,6 +27,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub(crate) use batch::Job;
 pub(crate) use block::{Block, Exposure, Lease};
 pub(crate) use contents::Gap;
+pub(crate) use pool::MAX_OVERSIZE;
 pub use pool::MemoryStats;
 pub(crate) use refusals::Refusals;
 

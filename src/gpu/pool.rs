@@ -16,6 +16,8 @@ use crate::{ErrorKind, Result};
 
 /// Idle buffers may take this much, or as much as tensors have at their peak.
 const IDLE_FLOOR: u64 = 64 << 20;
+/// A tensor that is known to be let go soon may take a spare buffer of up to this many times its size.
+pub(crate) const MAX_OVERSIZE: u64 = 4;
 
 /// The memory of a [`Gpu`]'s tensors, in bytes. Buffers that you lend it don't count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +42,17 @@ pub(super) struct Pool {
     /// the same bind groups again.
     idle: HashMap<u64, VecDeque<(u64, Arc<Block>)>>,
     releases: u64,
+    /// How many compiled models are running.
+    models: usize,
+}
+
+/// While there is one, what ops make is taken to be let go soon.
+pub(crate) struct Sharing<'a>(&'a Gpu);
+
+impl Drop for Sharing<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.0.pool).models -= 1;
+    }
 }
 
 impl Pool {
@@ -72,6 +85,15 @@ impl Pool {
         let (_, block) = self.idle.get_mut(&size)?.pop_back()?;
         self.stats.idle -= size;
         Some(block)
+    }
+
+    /// The size of the best buffer for an op's output. Under a limit, only the least is sure to leave room.
+    fn size_for_op(&self, size: u64) -> u64 {
+        if self.models == 0 || self.stats.limit.is_some() || self.idle.get(&size).is_some_and(|own| !own.is_empty()) {
+            return size;
+        }
+        let spare = self.idle.iter().filter(|(_, blocks)| !blocks.is_empty()).map(|(own, _)| *own);
+        spare.filter(|own| (size..=size * MAX_OVERSIZE).contains(own)).min().unwrap_or(size)
     }
 
     fn count_in(&mut self, size: u64) {
@@ -128,7 +150,7 @@ impl Pool {
 
 impl Gpu {
     /// The size of the buffer for `bytes`: one of eight steps in each doubling, so that near sizes share buffers.
-    pub(super) fn size_class(&self, bytes: u64) -> u64 {
+    pub(crate) fn size_class(&self, bytes: u64) -> u64 {
         let step = (bytes.next_power_of_two() / 16).max(256);
         bytes.max(1).next_multiple_of(step).min(self.caps().max_buffer_size as u64)
     }
@@ -136,6 +158,18 @@ impl Gpu {
     pub(crate) fn lease(&self, bytes: u64) -> Result<Lease> {
         let block = lock(&self.0.pool).take(self.size_class(bytes), self)?;
         Ok(Lease::new(self, block))
+    }
+
+    /// As [`lease`](Self::lease), but that the buffer may be larger while a model runs.
+    pub(super) fn lease_spare(&self, bytes: u64) -> Result<Lease> {
+        let mut pool = lock(&self.0.pool);
+        let size = pool.size_for_op(self.size_class(bytes));
+        pool.take(size, self).map(|block| Lease::new(self, block))
+    }
+
+    pub(crate) fn start_sharing(&self) -> Sharing<'_> {
+        lock(&self.0.pool).models += 1;
+        Sharing(self)
     }
 
     /// The buffer of a block that is leased. It gets one now if it has none.

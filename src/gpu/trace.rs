@@ -100,7 +100,7 @@ impl Gpu {
 
     /// A block for an op to fill.
     pub(crate) fn lease_for_op(&self, bytes: u64) -> Result<Lease> {
-        let Some(purpose) = self.purpose() else { return self.lease(bytes) };
+        let Some(purpose) = self.purpose() else { return self.lease_spare(bytes) };
         let lease = Lease::new(self, Block::new(self.size_class(bytes)));
         lease.block.contents.empty(if purpose == Purpose::Capture { Gap::Captured } else { Gap::Traced });
         self.note_made(&lease, Origin::Op);

@@ -1,15 +1,17 @@
 //! Gives buffers to what the ops of a capture made.
 //!
 //! A life runs from the first dispatch that binds a block to the last. That of a block which someone still holds when
-//! the closure returns has no end. Blocks of one size whose lives don't overlap get the same buffer.
+//! the closure returns has no end. Blocks whose lives don't overlap get the same buffer, if they have one size, or if
+//! the later one is a little smaller and its life ends.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::Result;
-use crate::gpu::Block;
 use crate::gpu::trace::{Origin, Trace};
+use crate::gpu::{Block, MAX_OVERSIZE};
 
 struct Life {
     /// The last launch that binds the block.
@@ -29,14 +31,18 @@ pub(super) fn allocate(trace: &mut Trace) -> Result<()> {
             }
         }
     }
-    // The last block in each buffer stands for them all, as only that one can outlive the capture.
+    // The last block that fills a buffer stands for all in it, as only that one can outlive the capture.
     let mut places: Vec<Arc<Block>> = Vec::new();
-    let mut free = HashMap::<u64, Vec<usize>>::default();
+    // By size.
+    let mut free = BTreeSet::<(u64, usize)>::new();
     for (i, launch) in work.launches.iter().enumerate() {
         for block in work.bound(launch).map(|bound| &bound.block) {
             let Some(life) = lives.get_mut(&block.id).filter(|life| life.place.is_none()) else { continue };
-            let place = *life.place.insert(free.get_mut(&block.size).and_then(Vec::pop).unwrap_or(places.len()));
+            let largest = block.size * if life.end == usize::MAX { 1 } else { MAX_OVERSIZE };
+            let found = free.extract_if((block.size, 0)..=(largest, usize::MAX), |_| true).next();
+            let place = *life.place.insert(found.map_or(places.len(), |(_, place)| place));
             match places.get_mut(place) {
+                Some(last) if last.size > block.size => {}
                 Some(last) => *last = block.clone(),
                 None => places.push(block.clone()),
             }
@@ -44,7 +50,7 @@ pub(super) fn allocate(trace: &mut Trace) -> Result<()> {
         for block in work.bound(launch).map(|bound| &bound.block) {
             if let Some(life) = lives.get_mut(&block.id).filter(|life| life.end == i) {
                 life.end = usize::MAX;
-                free.entry(block.size).or_default().extend(life.place);
+                free.extend(life.place.map(|place| (places[place].size, place)));
             }
         }
     }

@@ -164,6 +164,10 @@ impl RawTensor {
         Ok(Tensor { raw: self, element: PhantomData })
     }
 
+    pub(crate) fn has_oversize_buffer(&self) -> bool {
+        self.lease.block.size > self.gpu().size_class(self.bytes())
+    }
+
     /// Whether the buffer is the application's, which may lack the usages for copying, and own the bytes that follow.
     fn is_imported(&self) -> bool {
         self.lease.block.size == 0

@@ -10,6 +10,7 @@ mod interop;
 mod memory;
 mod plans;
 mod refusals;
+mod res_net;
 mod selection;
 mod tensors;
 mod unfilled;

@@ -44,7 +44,7 @@ pub(super) fn generics(unit: &Unit<'_>) -> Generics {
     let (op, module) = (unit.op, &unit.module);
     let vars = op.signature.type_vars.iter().enumerate();
     let params: Vec<_> = vars
-        .filter(|(var, own)| op.signature.is_required(*var) && own.dtypes.len() > 1)
+        .filter(|(var, _)| op.signature.is_parameter(*var))
         .map(|(var, own)| (var, names::type_name(&own.name)))
         .collect();
     let mut traits = TokenStream::new();

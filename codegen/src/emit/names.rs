@@ -50,7 +50,7 @@ pub(super) fn dtype(dtype: DType) -> TokenStream {
     quote!(rt::DType::#variant)
 }
 
-pub(super) fn element(dtype: DType) -> TokenStream {
+pub(crate) fn element(dtype: DType) -> TokenStream {
     match dtype.variant {
         "F16" => quote!(rt::f16),
         "PackedU8" => quote!(rt::Packed<u8>),

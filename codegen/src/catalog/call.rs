@@ -1,0 +1,233 @@
+//! One node's call of an op: its attributes and dtypes, and what follows for its outputs.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use opkiln_core::DType as Row;
+
+use super::Op;
+use super::infer::Inference;
+use super::partial::Partial;
+use crate::dtype::DType;
+use crate::ir::{Type, Value, digest};
+use crate::model::{Attribute, AttributeKind, Part, TypeRef};
+
+#[derive(Clone)]
+pub struct Call {
+    pub(super) op: Rc<Op>,
+    /// A dtype for each type variable, once [`outputs`](Self::outputs) has settled them.
+    pub(super) types: Vec<DType>,
+    bound: Vec<Option<DType>>,
+    pub(super) attributes: Vec<Option<Value>>,
+    /// For each port, its host value or its tensors' shapes.
+    pub(super) inputs: Vec<Vec<Partial>>,
+    pub(super) wanted: Vec<bool>,
+}
+
+/// Why an op can't serve a node.
+#[derive(Clone, Debug)]
+pub enum Refusal {
+    Unsupported(String),
+    Invalid(String),
+}
+
+pub struct Output {
+    pub dtype: Row,
+    pub shape: Partial,
+    /// The input port whose memory it shares.
+    pub view_of: Option<usize>,
+}
+
+impl Call {
+    pub fn new(op: Rc<Op>) -> Self {
+        let signature = &op.operator.signature;
+        Self {
+            types: Vec::new(),
+            bound: vec![None; signature.type_vars.len()],
+            attributes: vec![None; signature.attributes.len()],
+            inputs: vec![Vec::new(); signature.inputs.len()],
+            wanted: signature.outputs.iter().map(|port| !port.optional).collect(),
+            op,
+        }
+    }
+
+    pub fn op(&self) -> &Op {
+        &self.op
+    }
+
+    fn bind(&mut self, what: &str, port: Option<TypeRef>, row: Row) -> Result<(), Refusal> {
+        let (op, dtype) = (&self.op.operator, DType::of(row));
+        let unsupported = || Refusal::Unsupported(format!("{} with {row} as {what}", op.name));
+        match port {
+            Some(TypeRef::Fixed(own)) if own.name != dtype.name => Err(unsupported()),
+            Some(TypeRef::Var(var)) if !op.signature.type_vars[var].dtypes.contains(&dtype) => Err(unsupported()),
+            Some(TypeRef::Var(var)) => match self.bound[var].replace(dtype).filter(|other| *other != dtype) {
+                Some(other) => Err(Refusal::Invalid(format!("{what} is {row}, and must be {} here", other.name))),
+                None => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    pub fn set_attribute(&mut self, name: &str, value: &Partial) -> Result<(), Refusal> {
+        let op = self.op.clone();
+        let attributes = &op.operator.signature.attributes;
+        let Some(i) = attributes.iter().position(|own| own.name == name) else {
+            return Err(Refusal::Unsupported(format!("the attribute `{name}` of {}", op.name())));
+        };
+        let unsupported = || Refusal::Unsupported(format!("{} with `{name}` = {value}", op.name()));
+        match (&attributes[i].kind, value) {
+            // ONNX's code for no dtype at all.
+            (AttributeKind::DType(_), Partial::Int(0)) => return Ok(()),
+            (AttributeKind::DType(var), Partial::Int(code)) => {
+                let row = Row::from_onnx_code(*code).ok_or_else(unsupported)?;
+                return self.bind(&format!("`{name}`"), Some(TypeRef::Var(*var)), row);
+            }
+            (AttributeKind::Scalar(var), Partial::Scalar(scalar)) => {
+                self.bind(&format!("`{name}`"), Some(TypeRef::Var(*var)), scalar.dtype)?;
+                self.attributes[i] = Some(Value::Scalar(*scalar));
+            }
+            (AttributeKind::Plain(ty), _) => {
+                let value = value.whole().and_then(|value| converted(&value, ty));
+                let allowed = |value: &Value| is_allowed(&attributes[i], value);
+                let value = value.filter(allowed).ok_or_else(unsupported)?;
+                // ONNX's floats have 32 bits, and so have the builder's.
+                let default = attributes[i].default.as_ref().and_then(|default| converted(default, ty));
+                self.attributes[i] = Some(value).filter(|value| default.as_ref() != Some(value));
+            }
+            _ => return Err(unsupported()),
+        }
+        Ok(())
+    }
+
+    /// Gives a port its host value, or the shape of its next tensor.
+    pub fn add_input(&mut self, port: usize, dtype: Option<Row>, value: Partial) -> Result<(), Refusal> {
+        let op = self.op.clone();
+        let own = &op.operator.signature.inputs[port];
+        self.inputs[port].push(value);
+        dtype.map_or(Ok(()), |dtype| self.bind(&format!("`{}`", own.onnx), own.dtype, dtype))
+    }
+
+    /// The dtype of a port, once [`outputs`](Self::outputs) has settled it.
+    fn dtype(&self, port: Option<TypeRef>) -> Row {
+        match port {
+            Some(TypeRef::Var(var)) => self.types[var].row,
+            Some(TypeRef::Fixed(dtype)) => dtype.row,
+            None => Row::I64,
+        }
+    }
+
+    /// Gives every type variable its dtype. [`outputs`](Self::outputs) does so too.
+    pub fn settle_types(&mut self) -> Result<(), Refusal> {
+        let (op, signature) = (&self.op, &self.op.operator.signature);
+        let missing =
+            signature.inputs.iter().zip(&self.inputs).find(|(port, given)| !port.optional && given.is_empty());
+        if let Some((port, _)) = missing {
+            return Err(Refusal::Invalid(format!("the input `{}` is missing", port.onnx)));
+        }
+        let is_set = |i: usize| match signature.attributes[i].kind {
+            AttributeKind::DType(var) => self.bound[var].is_some(),
+            _ => self.attributes[i].is_some(),
+        };
+        if let Some((_, own)) = signature.attributes.iter().enumerate().find(|(i, own)| own.required && !is_set(*i)) {
+            return Err(Refusal::Invalid(format!("the attribute `{}` is missing", own.name)));
+        }
+        let settle = |var: usize| {
+            let is_open = signature.type_vars[var].default.is_none() && signature.type_vars[var].dtypes.len() > 1;
+            let default = Some(op.default_of(var)).filter(|_| !(is_open && signature.is_required(var)));
+            let dtype = self.bound[var].or_else(|| match default? {
+                TypeRef::Fixed(dtype) => Some(dtype),
+                TypeRef::Var(other) => self.bound[other],
+            });
+            dtype.ok_or_else(|| Refusal::Invalid("nothing gives the dtype of an output".into()))
+        };
+        let types = (0..self.bound.len()).map(settle).collect::<Result<Vec<_>, _>>()?;
+        if !op.assignments.contains(&types) {
+            let names: Vec<_> = types.iter().map(|dtype| dtype.name).collect();
+            return Err(Refusal::Unsupported(format!("{} of {}", op.name(), names.join(" with "))));
+        }
+        self.types = types;
+        Ok(())
+    }
+
+    /// Checks the call as far as it is known. `wanted` says which of the node's outputs are used, and one that is
+    /// optional and isn't gets `None`.
+    pub fn outputs(&mut self, wanted: &[bool]) -> Result<Vec<Option<Output>>, Refusal> {
+        self.settle_types()?;
+        let op = self.op.clone();
+        let (operator, ports) = (&op.operator, &op.operator.signature.outputs);
+        let variadic = ports.iter().position(|port| port.variadic);
+        if variadic.is_none() && wanted.iter().skip(ports.len()).any(|wanted| *wanted) {
+            return Err(Refusal::Unsupported(format!("{} with more than {} outputs", op.name(), ports.len())));
+        }
+        self.wanted.iter_mut().zip(wanted).for_each(|(own, wanted)| *own |= wanted);
+        let mut inference = Inference::new(self, Partial::Unknown);
+        for check in &operator.checks {
+            if inference.value(&check.condition).map_err(Refusal::Invalid)? == Partial::Bool(false) {
+                let part = |part: &Part| match part {
+                    Part::Text(text) => text.clone(),
+                    Part::Value(value, _) => inference.value(value).unwrap_or(Partial::Unknown).to_string(),
+                };
+                let message: String = check.message.iter().map(part).collect();
+                let limit = || Refusal::Unsupported(format!("{} where {message}", op.name()));
+                return Err(if check.is_limit { limit() } else { Refusal::Invalid(message) });
+            }
+        }
+        let mut outputs = Vec::new();
+        for (i, (port, result)) in ports.iter().zip(&operator.results).enumerate() {
+            let output = |shape| Some(Output { dtype: self.dtype(port.dtype), shape, view_of: result.view });
+            let Some(count) = &result.count else {
+                let shape = self.wanted[i].then(|| inference.value(&result.shape)).transpose();
+                outputs.push(shape.map_err(Refusal::Invalid)?.and_then(output));
+                continue;
+            };
+            let listed = wanted.len().saturating_sub(i) as i64;
+            if let Some(count) = inference.value(count).map_err(Refusal::Invalid)?.int().filter(|own| *own != listed) {
+                return Err(Refusal::Invalid(format!("it gives {count} outputs, and the node lists {listed}")));
+            }
+            for index in 0..listed {
+                let shape = Inference::new(self, Partial::Int(index)).value(&result.shape);
+                outputs.push(output(shape.map_err(Refusal::Invalid)?));
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// All but the inputs, which the caller knows better.
+    fn identity(&self) -> u64 {
+        digest((&self.op.folder, &self.types, &self.attributes, &self.wanted))
+    }
+}
+
+impl PartialEq for Call {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Call {}
+
+impl Hash for Call {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+/// `value` as a builder would hold it.
+fn converted(value: &Value, ty: &Type) -> Option<Value> {
+    Some(match (value, ty) {
+        (Value::Int(int), Type::Bool) => Value::Bool(*int != 0),
+        (Value::Int(int), Type::Float) => Value::Float(*int as f64),
+        (Value::Float(float), Type::Float) => Value::Float((*float as f32).into()),
+        (Value::List(items), Type::Ints | Type::Floats) => {
+            let ty = if *ty == Type::Ints { Type::Int } else { Type::Float };
+            Value::List(items.iter().map(|item| converted(item, &ty)).collect::<Option<_>>()?)
+        }
+        (Value::Bool(_), Type::Bool) | (Value::Int(_), Type::Int) | (Value::Str(_), Type::Str) => value.clone(),
+        _ => return None,
+    })
+}
+
+fn is_allowed(attribute: &Attribute, value: &Value) -> bool {
+    attribute.values.is_empty() || attribute.values.contains(value) || matches!(value, Value::Bool(_))
+}

@@ -1,0 +1,131 @@
+//! Arithmetic on a model's host values, which the compiler folds with and generated code calls.
+//!
+//! Every integer and bool is an `i64`, and every float an `f64`. A result is brought back to its dtype by [`wrap`]
+//! or a rounding. Edge cases give what the ops give on the GPU.
+
+pub mod encoding;
+
+use crate::eval::{self, Scalar};
+use crate::{Class, DType};
+
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident($($arg:ident: $type:ty),*) -> $result:ty = $value:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name($($arg: $type),*) -> $result {
+            $value
+        }
+    )*};
+}
+
+functions! {
+    add(a: i64, b: i64) -> i64 = a.wrapping_add(b);
+    sub(a: i64, b: i64) -> i64 = a.wrapping_sub(b);
+    mul(a: i64, b: i64) -> i64 = a.wrapping_mul(b);
+    /// Rounds toward zero.
+    div(a: i64, b: i64) -> i64 = if b == 0 { 0 } else { a.wrapping_div(b) };
+    /// With the dividend's sign.
+    rem(a: i64, b: i64) -> i64 = a.checked_rem(b).unwrap_or(0);
+    /// With the divisor's sign.
+    modulo(a: i64, b: i64) -> i64 = eval::rem(a, b).unwrap_or(0);
+    min(a: i64, b: i64) -> i64 = a.min(b);
+    max(a: i64, b: i64) -> i64 = a.max(b);
+    abs(a: i64) -> i64 = a.wrapping_abs();
+    sign(a: i64) -> i64 = a.signum();
+    equal(a: i64, b: i64) -> i64 = (a == b).into();
+    less(a: i64, b: i64) -> i64 = (a < b).into();
+    less_or_equal(a: i64, b: i64) -> i64 = (a <= b).into();
+    and(a: i64, b: i64) -> i64 = a & b;
+    or(a: i64, b: i64) -> i64 = a | b;
+    xor(a: i64, b: i64) -> i64 = a ^ b;
+    select(condition: i64, a: i64, b: i64) -> i64 = if condition != 0 { a } else { b };
+    /// To a signed or an unsigned integer of some bits.
+    wrap(a: i64, bits: i64, is_signed: i64) -> i64 = {
+        let high = a << (64 - bits);
+        if is_signed != 0 { high >> (64 - bits) } else { (high as u64 >> (64 - bits)) as i64 }
+    };
+
+    float_add(a: f64, b: f64) -> f64 = a + b;
+    float_sub(a: f64, b: f64) -> f64 = a - b;
+    float_mul(a: f64, b: f64) -> f64 = a * b;
+    float_div(a: f64, b: f64) -> f64 = a / b;
+    float_rem(a: f64, b: f64) -> f64 = a % b;
+    float_min(a: f64, b: f64) -> f64 = if a < b || a.is_nan() { a } else { b };
+    float_max(a: f64, b: f64) -> f64 = if a > b || a.is_nan() { a } else { b };
+    float_abs(a: f64) -> f64 = a.abs();
+    float_neg(a: f64) -> f64 = -a;
+    float_sign(a: f64) -> f64 = if a == 0.0 { 0.0 } else { a.signum() };
+    float_equal(a: f64, b: f64) -> i64 = (a == b).into();
+    float_less(a: f64, b: f64) -> i64 = (a < b).into();
+    float_less_or_equal(a: f64, b: f64) -> i64 = (a <= b).into();
+    float_select(condition: i64, a: f64, b: f64) -> f64 = if condition != 0 { a } else { b };
+    pow(a: f64, b: f64) -> f64 = a.powf(b);
+    sqrt(a: f64) -> f64 = a.sqrt();
+    exp(a: f64) -> f64 = a.exp();
+    log(a: f64) -> f64 = a.ln();
+    sin(a: f64) -> f64 = a.sin();
+    cos(a: f64) -> f64 = a.cos();
+    floor(a: f64) -> f64 = a.floor();
+    ceil(a: f64) -> f64 = a.ceil();
+    round(a: f64) -> f64 = a.round_ties_even();
+
+    to_f64(a: i64) -> f64 = a as f64;
+    /// Through an `f64` it would round twice.
+    to_f32(a: i64) -> f64 = (a as f32).into();
+    /// Drops the fraction, and saturates at 64 bits. NaN gives 0.
+    to_int(a: f64) -> i64 = a as i64;
+    round_to_f32(a: f64) -> f64 = (a as f32).into();
+    round_to_f16(a: f64) -> f64 = Scalar { dtype: DType::F16, bits: half_bits(a).into() }.float();
+}
+
+/// The nearest IEEE 754 binary16.
+fn half_bits(value: f64) -> u16 {
+    let (sign, magnitude) = (u16::from(value.is_sign_negative()) << 15, value.abs());
+    // Subnormals have the least normal exponent's step.
+    let exponent = ((magnitude.to_bits() >> 52) as i32 - 1023).clamp(-14, 16);
+    let steps = (magnitude * 2f64.powi(10 - exponent)).round_ties_even() as u32;
+    // The leading bit adds one to the exponent's field, and so does a fraction that rounds up.
+    let bits = (((exponent + 14) as u32) << 10).saturating_add(steps).min(0x7c00);
+    sign | if value.is_nan() { 0x7e00 } else { bits as u16 }
+}
+
+/// An integer as an element of a dtype that holds it.
+pub fn int_scalar(dtype: DType, value: i64) -> Scalar {
+    match dtype.class() {
+        Class::Float => float_scalar(dtype, value as f64),
+        _ => Scalar { dtype, bits: wrap(value, dtype.stored_bits().into(), 0) as u64 },
+    }
+}
+
+/// A float as an element of a float dtype.
+pub fn float_scalar(dtype: DType, value: f64) -> Scalar {
+    Scalar { dtype, bits: if dtype == DType::F16 { half_bits(value).into() } else { (value as f32).to_bits().into() } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn halves_round_to_the_nearest_even() {
+        let value = |bits: u16| Scalar { dtype: DType::F16, bits: bits.into() }.float();
+        for bits in (0..0x7bff).chain(0x8000..0xfbff) {
+            let (own, next) = (value(bits), value(bits + 1));
+            assert_eq!(half_bits(own), bits);
+            assert_eq!(half_bits((own + next) / 2.0), bits + bits % 2);
+            assert_eq!(half_bits(own + (next - own) * 0.51), bits + 1);
+        }
+        let edges = [65519.9, 65520.0, 1e300, f64::NEG_INFINITY, f64::NAN, 1e-300];
+        assert_eq!(edges.map(half_bits), [0x7bff, 0x7c00, 0x7c00, 0xfc00, 0x7e00, 0]);
+    }
+
+    #[test]
+    fn integers_wrap_and_never_panic() {
+        assert_eq!([wrap(200, 8, 1), wrap(-1, 16, 0), wrap(-5, 64, 1)], [-56, 65535, -5]);
+        assert_eq!(
+            [div(i64::MIN, -1), div(1, 0), rem(i64::MIN, -1), modulo(-7, 2), rem(-7, 2)],
+            [i64::MIN, 0, 0, 1, -1]
+        );
+        assert_eq!(int_scalar(DType::I8, -3).integer(), Some(-3));
+    }
+}

@@ -1,0 +1,91 @@
+//! What the compiler made of a model, for people and for tools.
+
+use std::collections::BTreeMap;
+
+use opkiln_core::DType;
+
+use crate::emit;
+use crate::graph::{self, Dim, Port};
+use crate::model::Lowered;
+use crate::program::{Program, Type};
+use crate::tensor::Elem;
+
+/// A model's `run`, for a tool that calls it without knowing it.
+#[derive(Debug)]
+pub struct Interface {
+    pub inputs: Vec<PortInfo>,
+    pub outputs: Vec<PortInfo>,
+    pub reads_back: bool,
+}
+
+#[derive(Debug)]
+pub struct PortInfo {
+    /// In the model.
+    pub name: String,
+    /// In Rust.
+    pub ident: String,
+    /// `None` for doubles.
+    pub dtype: Option<DType>,
+    /// Each a number, a name or `?`. `None` if the rank is unknown.
+    pub dims: Option<Vec<String>>,
+    pub is_sequence: bool,
+    pub is_optional: bool,
+}
+
+pub(crate) fn interface(program: &Program) -> Interface {
+    let info = |(port, ident): (&Port, proc_macro2::Ident)| {
+        let mut ty = port.ty.clone();
+        let held = if let graph::Type::Optional(held) = &port.ty { held } else { &port.ty };
+        let (elem, dims) = ty.tensor_mut().map_or((Elem::Double, None), |(elem, dims)| (*elem, dims.take()));
+        PortInfo {
+            name: port.name.to_string(),
+            ident: ident.to_string(),
+            dtype: if let Elem::Of(dtype) = elem { Some(dtype) } else { None },
+            dims: dims.map(|dims| dims.iter().map(Dim::to_string).collect()),
+            is_sequence: matches!(held, graph::Type::Sequence(_)),
+            is_optional: matches!(port.ty, graph::Type::Optional(_)),
+        }
+    };
+    let [inputs, outputs] = emit::port_names(program);
+    Interface {
+        inputs: program.inputs.iter().map(|input| &input.port).zip(inputs).map(info).collect(),
+        outputs: program.outputs.iter().map(|output| &output.port).zip(outputs).map(info).collect(),
+        reads_back: !program.run.reads().is_empty(),
+    }
+}
+
+pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> String {
+    let line = |port: &Port, ty: Option<&Type>| {
+        format!(
+            "  {:?}: {}{}\n",
+            port.name,
+            port.ty,
+            if let Some(Type::Ints | Type::Floats) = ty { ", on the host" } else { "" }
+        )
+    };
+    let input = |port: &Port| {
+        let own = program.inputs.iter().find(|input| input.port.id == port.id);
+        line(own.map_or(port, |input| &input.port), own.map(|input| &program.vars[input.var].ty))
+    };
+    let output = |port: &Port| {
+        let own = program.outputs.iter().find(|output| output.port.id == port.id);
+        line(own.map_or(port, |output| &output.port), own.map(|output| &output.ty))
+    };
+    let opsets: Vec<_> = imported.opsets.iter().map(|(domain, version)| format!("{domain} {version}")).collect();
+    let mut text = format!("Opsets: {}\n", opsets.join(", "));
+    text += &format!("Inputs:\n{}", imported.inputs.iter().map(input).collect::<String>());
+    text += &format!("Outputs:\n{}", imported.outputs.iter().map(output).collect::<String>());
+    let mut calls = BTreeMap::<_, usize>::new();
+    emit::calls(program).into_iter().for_each(|call| *calls.entry(call.op().name()).or_default() += 1);
+    let calls: Vec<_> = calls.iter().map(|(op, count)| format!("{op} {count}")).collect();
+    let reads: Vec<_> = program.run.reads().iter().map(|node| format!("  for the node {node:?}\n")).collect();
+    if problems.is_empty() {
+        text += &format!("Calls: {}\nUnsupported: nothing\n", calls.join(", "));
+    }
+    let scope = if problems.is_empty() { "" } else { ", as far as it compiles" };
+    text += &format!(
+        "{problems}Reads back{scope}: {}\n",
+        if reads.is_empty() { "nothing".into() } else { reads.len().to_string() }
+    );
+    text + &reads.concat()
+}
