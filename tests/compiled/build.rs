@@ -1,0 +1,91 @@
+#[path = "../../onnx/tests/compiler/proto.rs"]
+mod proto;
+
+use std::path::PathBuf;
+
+use opkiln_onnx::{Compiler, Model};
+use proto::*;
+
+fn save(name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    let path = PathBuf::from(std::env::var_os("OUT_DIR").unwrap()).join(name);
+    // Writing it anew would have Cargo run this script at every build.
+    if std::fs::read(&path).ok().as_deref() != Some(bytes.as_ref()) {
+        std::fs::write(&path, bytes).unwrap();
+    }
+    path
+}
+
+fn named(name: &str, model: Message) -> Model {
+    Model::new(name, save(&format!("{name}.onnx"), model))
+}
+
+/// Its weights are `first`, `first` + 1, and so on.
+fn dense(first: u8, activation: &str) -> Message {
+    let nodes = [node("MatMul", "x w", "product"), node("Add", "product shift", "sum"), node(activation, "sum", "y")];
+    let inputs = [port("x", F32, "batch 2"), port("shift", F32, "batch 1")];
+    model(21, graph(inputs, nodes, "y").holding([floats("w", &[2, 10], (first..first + 20).map(f32::from))]))
+}
+
+/// The greatest element, as many times as its index says.
+fn repeating() -> Message {
+    let nodes = [node("ArgMax", "x", "at"), node("ReduceMax", "x", "best"), node("Tile", "best at", "y")];
+    model(21, graph([port("x", F32, "n")], nodes, "y"))
+}
+
+/// Doubles `x` for some rounds, or until its sum passes 100, and collects the sums.
+fn doubling() -> Message {
+    let nodes = [
+        node("Add", "z z", "twice"),
+        node("ReduceSum", "twice", "sum").with("keepdims", 0),
+        node("Less", "sum hundred", "more"),
+    ];
+    let body = graph([port("i", I64, ""), port("on", BOOL, ""), port("z", F32, "n")], nodes, "more twice sum");
+    let nodes = [node("Loop", "rounds _ x", "last sums").with("body", body)];
+    let inputs = [port("x", F32, "n"), port("rounds", I64, "")];
+    model(21, graph(inputs, nodes, "last sums").holding([floats("hundred", &[], [100.0])]))
+}
+
+/// 2^24 + 1 is no `f32`.
+fn exact() -> Message {
+    let nodes = [
+        node("Size", "x", "size"),
+        node("Cast", "size", "real").with("to", F64),
+        node("Add", "real large", "sum"),
+        node("Cast", "sum", "whole").with("to", I64),
+    ];
+    let large = tensor("large", F64, &[]).bytes(9, 16_777_216f64.to_le_bytes());
+    model(21, graph([port("x", F32, "n")], nodes, "sum whole").holding([large]))
+}
+
+fn awkward() -> Message {
+    const TEXT: &str = "*/ \"#]\n\n```\npanic!()\n```\n\n    panic!()\n\n[link] <b> \u{202e}";
+    let (a, b, c) = ("fn", "\"){panic!()}//\n", "\u{202e}é{0}");
+    let nodes =
+        [node("Sub", &format!("{a} {b}"), c).bytes(3, TEXT), node("Neg", c, "self"), node("Abs", "gpu", "Self")];
+    let inputs = [port(a, F32, "*/\"{}").bytes(3, TEXT), port(b, F32, "`"), port("gpu", F32, "-1")];
+    model(21, graph(inputs, nodes, "self Self")).bytes(6, TEXT)
+}
+
+fn main() -> Result<(), opkiln_onnx::Error> {
+    save("other-weights.onnx", dense(1, "Abs"));
+    save("other-graph.onnx", dense(0, "Neg"));
+    save("weights.bin", (0..20u8).map(f32::from).flat_map(f32::to_le_bytes).collect::<Vec<_>>());
+    let of_x = |nodes: Vec<Message>, outputs| graph([port("x", F32, "n")], nodes, outputs);
+    let outside = of_x(vec![node("Add", "x w", "y")], "y").holding([external("w", &[20], "weights.bin")]);
+    let own = of_x(vec![node("Twice", "x", "a").domain("com.example"), node("Neg", "a", "y")], "y");
+    let noise = of_x(vec![node("RandomNormalLike", "x", "a"), node("RandomNormalLike", "x", "b")], "a b");
+    let same = of_x(vec![node("Identity", "x", "a"), node("Neg", "x", "b"), node("Flatten", "b", "c")], "a b c w");
+    Compiler::new()
+        .ops("ops")
+        .with(named("Dense", dense(0, "Abs")))
+        .with(named("Short", dense(0, "Abs")).dim("batch", 1).outputs(["product"]))
+        .with(named("Outside", model(21, outside)))
+        .with(named("Own", model(21, own).importing("com.example", 1)))
+        .with(named("Noise", model(21, noise)))
+        .with(named("Same", model(21, same.holding([floats("w", &[20], [3.0; 20])]))))
+        .with(named("Repeating", repeating()))
+        .with(named("Doubling", doubling()))
+        .with(named("Exact", exact()))
+        .with(named("Awkward", awkward()))
+        .build()
+}

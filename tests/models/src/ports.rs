@@ -1,0 +1,126 @@
+//! Between [`Value`]s and the types that a model's `run` takes and gives.
+
+use std::any::Any;
+use std::cell::OnceCell;
+
+use opkiln::__private::model::{element, numbers};
+use opkiln::{Element, Gpu, Result, Tensor, f16};
+
+use crate::value::{Array, Numbers, Value};
+
+/// A value that suits its port. It is uploaded once, however many runs take it.
+pub struct Input {
+    gpu: Gpu,
+    value: Value,
+    converted: OnceCell<Box<dyn Any>>,
+}
+
+impl Input {
+    pub fn new(gpu: &Gpu, value: Value) -> Self {
+        Self { gpu: gpu.clone(), value, converted: OnceCell::new() }
+    }
+
+    #[allow(dead_code, reason = "a model may have no inputs")]
+    pub fn get<'a, P: Parameter<'a>>(&'a self) -> Result<P> {
+        P::of(self)
+    }
+
+    fn list<T: 'static>(&self, convert: impl FnOnce() -> Result<Vec<T>>) -> Result<&[T]> {
+        if self.converted.get().is_none() {
+            _ = self.converted.set(Box::new(convert()?));
+        }
+        Ok(self.converted.get().and_then(|any| any.downcast_ref::<Vec<T>>()).expect("a port has one type"))
+    }
+}
+
+fn elements<T: Element>(array: &Array) -> Vec<T> {
+    match &array.numbers {
+        Numbers::Ints(all) => all.iter().copied().map(element).collect(),
+        Numbers::Floats(all) => all.iter().copied().map(element).collect(),
+    }
+}
+
+pub trait Parameter<'a>: Sized {
+    fn of(input: &'a Input) -> Result<Self>;
+}
+
+impl<'a, T: Element> Parameter<'a> for &'a [Tensor<T>] {
+    fn of(input: &'a Input) -> Result<Self> {
+        let upload = |array: &Array| Tensor::from_slice(&input.gpu, &elements(array), &array.shape);
+        input.list(|| input.value.arrays().iter().map(upload).collect())
+    }
+}
+
+impl<'a, T: Element> Parameter<'a> for &'a Tensor<T> {
+    fn of(input: &'a Input) -> Result<Self> {
+        <&[Tensor<T>]>::of(input).map(|all| &all[0])
+    }
+}
+
+impl<'a, P: Parameter<'a>> Parameter<'a> for Option<P> {
+    fn of(input: &'a Input) -> Result<Self> {
+        (!matches!(input.value, Value::Nothing)).then(|| P::of(input)).transpose()
+    }
+}
+
+fn doubles(array: &Array) -> Vec<f64> {
+    if let Numbers::Floats(all) = &array.numbers { all.clone() } else { Vec::new() }
+}
+
+macro_rules! host_parameters {
+    ($convert:ident: $($type:ty)*) => {$(
+        impl<'a> Parameter<'a> for &'a [$type] {
+            fn of(input: &'a Input) -> Result<Self> {
+                input.list(|| Ok($convert(&input.value.arrays()[0])))
+            }
+        }
+
+        impl<'a> Parameter<'a> for $type {
+            fn of(input: &'a Input) -> Result<Self> {
+                <&[$type]>::of(input).map(|all| all[0])
+            }
+        }
+    )*};
+}
+host_parameters!(elements: f32 f16 bool i8 u8 i16 u16 i32 u32 i64 u64);
+host_parameters!(doubles: f64);
+
+pub trait Output {
+    fn download(&self) -> Result<Value>;
+}
+
+#[allow(dead_code, reason = "a build may have no models")]
+pub fn boxed(output: impl Output + 'static) -> Box<dyn Output> {
+    Box::new(output)
+}
+
+fn download<T: Element>(tensor: &Tensor<T>) -> Result<Array> {
+    let all = tensor.to_vec()?;
+    let numbers = if T::DTYPE.is_float() { Numbers::Floats(numbers(&all)) } else { Numbers::Ints(numbers(&all)) };
+    Ok(Array { dtype: Some(T::DTYPE), shape: tensor.shape().to_vec(), numbers })
+}
+
+impl<T: Element> Output for Tensor<T> {
+    fn download(&self) -> Result<Value> {
+        download(self).map(Value::Tensor)
+    }
+}
+
+impl<T: Element> Output for Vec<Tensor<T>> {
+    fn download(&self) -> Result<Value> {
+        self.iter().map(download).collect::<Result<_>>().map(Value::Sequence)
+    }
+}
+
+/// Its shape is the port's.
+impl Output for Vec<f64> {
+    fn download(&self) -> Result<Value> {
+        Ok(Value::Tensor(Array { dtype: None, shape: vec![self.len()], numbers: Numbers::Floats(self.clone()) }))
+    }
+}
+
+impl<O: Output> Output for Option<O> {
+    fn download(&self) -> Result<Value> {
+        self.as_ref().map_or(Ok(Value::Nothing), O::download)
+    }
+}
