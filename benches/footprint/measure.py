@@ -1,68 +1,72 @@
-"""Measures clean release builds of a dependent crate, beside a hand-written wgpu program.
+"""Measures clean release builds of dependent crates, beside a hand-written wgpu program.
 
-Run it on an idle machine: `python benches/footprint/measure.py`. It fails if a budget is missed.
+Run it on an idle machine: `python benches/footprint/measure.py [PROGRAM...]`. It fails if a budget is missed.
+The models need `pip install huggingface_hub`.
 """
 
-import shutil
-import subprocess
+import os
+import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-EXTRA_BYTES = 300_000
-TIME_RATIOS = {"bitwise": 1.5, "full": 2.5}
+from building import build, prepare, run_build_script
+
+# The most memory that compiling a model may take, beyond its file's size.
+COMPILER_BYTES = 300_000_000
 
 
 @dataclass(frozen=True)
-class Build:
-    seconds: float
-    binary: bytes
-    output: bytes
-    # The generated kernels that the binary holds, of all that were generated.
-    linked: list[bytes]
-    generated: int
+class Program:
+    package: str
+    features: str
+    # Against the hand-written program.
+    most_ratio: float
+    most_extra_bytes: float
+    # A repository of Hugging Face's, and a file in it.
+    model: tuple[str, str] | None = None
 
 
-def build(package: str, *options: str) -> Build:
-    with tempfile.TemporaryDirectory() as target:
-        command = ["cargo", "build", "--quiet", "--release", "--jobs=2", "-p", package]
-        start = time.perf_counter()
-        subprocess.run([*command, "--target-dir", target, *options], cwd=HERE, check=True)
-        seconds = time.perf_counter() - start
-        program = Path(target, "release", package)
-        subprocess.run(["strip", program], check=True)
-        binary = program.read_bytes()
-        kernels = [path.read_bytes() for path in Path(target).glob("**/opkiln/wgsl/*")]
-        linked = [kernel for kernel in kernels if kernel in binary]
-        output = subprocess.check_output([program])
-        return Build(seconds, binary, output, linked, len(kernels))
+PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+PROGRAMS = {
+    "bitwise": Program("with-opkiln", "", 1.5, 130_000),
+    "full": Program("with-opkiln", "full", 1.5, 130_000),
+    "MiniLM": Program("with-model", "", 1.5, 1_000_000, ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")),
+    "Piper": Program("with-model", "piper", 2.2, float("inf"), PIPER),
+}
 
 
 def main() -> None:
-    # The same versions as the library is tested with.
-    shutil.copy(HERE.parents[1] / "Cargo.lock", HERE)
-    subprocess.run(["cargo", "fetch", "--quiet"], cwd=HERE, check=True)
-    base = build("by-hand")
-    print("| Program | Clean build | Ratio | Stripped size | Over | Kernels linked |")
-    print("|---|---:|---:|---:|---:|---:|")
-    print(f"| Hand-written | {base.seconds:.0f} s | | {len(base.binary) / 1e3:,.0f} kB | | |")
+    prepare()
+    with tempfile.TemporaryDirectory() as target:
+        base = build(Path(target), "by-hand")
+    print("| Program | Clean build | Ratio | Stripped size | Over | Kernels linked | Compiler's memory |")
+    print("|---|---:|---:|---:|---:|---:|---:|")
+    print(f"| Hand-written wgpu | {base.seconds:.0f} s | | {len(base.binary) / 1e3:,.0f} kB | | | |", flush=True)
     misses = []
-    for name, budget in TIME_RATIOS.items():
-        ours = build("with-opkiln", *(["--features=full"] if name == "full" else []))
+    for name in sys.argv[1:] or PROGRAMS:
+        program, checks, memory = PROGRAMS[name], {}, ""
+        if program.model:
+            from huggingface_hub import hf_hub_download
+
+            os.environ["MODEL"] = hf_hub_download(*program.model)
+        with tempfile.TemporaryDirectory() as target:
+            ours = build(Path(target), program.package, program.features)
+            if program.model:
+                peak, size = run_build_script(Path(target)), os.path.getsize(os.environ["MODEL"])
+                memory = f"{peak / 1e6:.0f} MB, for a file of {size / 1e6:.0f}"
+                checks["the compiler takes too much memory"] = peak <= size + COMPILER_BYTES
+            else:
+                checks["the result differs"] = ours.output == base.output
+                checks["another op's WGSL is linked"] = all(b"return ~a" in kernel for kernel in ours.linked)
         ratio, extra = ours.seconds / base.seconds, len(ours.binary) - len(base.binary)
         print(
-            f"| opkiln, `{name}` | {ours.seconds:.0f} s | {ratio:.2f} | {len(ours.binary) / 1e3:,.0f} kB"
-            f" | {extra / 1e3:,.0f} kB | {len(ours.linked)} of {ours.generated} |",
+            f"| opkiln, {name} | {ours.seconds:.0f} s | {ratio:.2f} | {len(ours.binary) / 1e3:,.0f} kB"
+            f" | {extra / 1e3:,.0f} kB | {len(ours.linked)} of {ours.generated:,} | {memory} |",
             flush=True,
         )
-        checks = {
-            "the build is too slow": ratio <= budget,
-            "the binary is too large": extra <= EXTRA_BYTES,
-            "the result differs": ours.output == base.output,
-            "another op's WGSL is linked": all(b"return ~a" in kernel for kernel in ours.linked),
-        }
+        checks["the build is too slow"] = ratio <= program.most_ratio
+        checks["the binary is too large"] = extra <= program.most_extra_bytes
         misses += [f"{name}: {miss}" for miss, holds in checks.items() if not holds]
     if misses:
         raise SystemExit("\n".join(misses))
