@@ -21,7 +21,7 @@ pub struct Caps {
     pub max_workgroup_z: i64,
     pub max_workgroups: i64,
     pub is_software: bool,
-    /// Whether the driver ends a shader's loops after [`MOST_TURNS`] in all, and goes on as if they had finished.
+    /// Whether the driver ends a shader's loops after `MOST_TURNS` in all, and goes on as if they had finished.
     pub cuts_loops: bool,
     pub vendor: Vendor,
     pub profile: opkiln_core::builtins::profile::Profile,
