@@ -37,15 +37,10 @@ ENTRY = re.compile(r"\[\[max_total_threads_per_threadgroup\((\d+)\)\]\] kernel v
 BINDING = re.compile(r"@binding\((\d+)\) var<[^>]*> (\w+): ([^;]+);")
 UNSIZED = re.compile(r"array<[^,]*>")
 PARAMETER = re.compile(r"[, ] (device|constant|threadgroup)? ?([\w:]+)(?: const)?&? (\w+)(?: \[\[(\w+).*)?")
-# The command clears workgroup memory, which opkiln tells wgpu not to do.
-CLEARING = re.compile(r"    if \(\w+ == 0u\) \{\n.*?    \}\n    metal::threadgroup_barrier\(.*?\);\n", re.DOTALL)
 
 
-def to_msl(wgsl: str, folder: Path) -> str:
-    (folder / "kernel.wgsl").write_text(wgsl)
-    command = ["naga", "--metal-version", "3.0", "--index-bounds-check-policy", "Restrict"]
-    subprocess.run([*command, "kernel.wgsl", "kernel.metal"], cwd=folder, check=True, stdout=sys.stderr)
-    return (folder / "kernel.metal").read_text()
+def to_msl(wgsl: str) -> str:
+    return subprocess.check_output([os.environ["STAND_IN_BACKENDS"], "--msl"], input=wgsl, text=True)
 
 
 def to_cpp(msl: str) -> str:
@@ -80,10 +75,6 @@ def program_source(wgsl: str, msl: str) -> str:
             arguments.append(f"*({kind}*)buffers[{number}]")
         else:
             arguments.append(BUILTINS[attribute])
-    if variables:
-        clearing = CLEARING.search(msl, entry.end())
-        assert clearing and " = {};" in clearing[0], "naga didn't clear workgroup memory where it used to"
-        msl = msl[: clearing.start()] + msl[clearing.end() :]
     label = wgsl.splitlines()[0].removeprefix("// ")
     waits = int("threadgroup_barrier" in msl or "simd_" in msl)
     return f"""#include "metal.h"
@@ -105,7 +96,7 @@ def build(wgsl: str) -> Path:
     if not program.exists():
         with tempfile.TemporaryDirectory(dir=kept) as name:
             folder, source = Path(name), program.with_suffix(".cpp")
-            (folder / "kernel.cpp").write_text(program_source(wgsl, to_msl(wgsl, folder)))
+            (folder / "kernel.cpp").write_text(program_source(wgsl, to_msl(wgsl)))
             (folder / "kernel.cpp").replace(source)
             subprocess.run([clang, *COMMON, *flags, "-c", source, "-o", folder / "kernel.o"], check=True)
             # Linking with fast math also flushes subnormals, as Apple's GPUs do.

@@ -1,6 +1,7 @@
 //! Translates kernels to HLSL and MSL with naga, and fails if that fails or defines a function twice.
 //!
 //! The kernels come on standard input, as `list_kernels native` prints them. An argument names a folder for the HLSL.
+//! With `--msl`, the input is one kernel's WGSL, and its MSL is printed.
 
 use std::collections::HashSet;
 use std::error::Error;
@@ -91,16 +92,27 @@ fn check(kernel: &Value, file: Option<&Path>) -> Result<bool> {
     Ok(has_hlsl)
 }
 
+/// For scripts/stand-in.
+fn print_msl(wgsl: &str) -> Result<()> {
+    let module = naga::front::wgsl::parse_str(wgsl)?;
+    let info = Validator::new(ValidationFlags::all(), msl::supported_capabilities()).validate(&module)?;
+    print!("{}", to_msl(&module, &info)?);
+    Ok(())
+}
+
 fn main() -> Result<()> {
+    let (input, argument) = (io::read_to_string(io::stdin())?, env::args_os().nth(1));
+    if argument.as_ref().is_some_and(|argument| argument == "--msl") {
+        return print_msl(&input);
+    }
     if !check(&json!({"code": ALIASED}), None).is_err_and(|error| error.to_string().contains("twice")) {
         return Err("the check missed a function that is defined twice".into());
     }
-    let kernels: Vec<Value> = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
-    let folder = env::args_os().nth(1);
+    let kernels: Vec<Value> = serde_json::from_str(&input)?;
     let (mut with_hlsl, mut failed) = (0, 0);
     for (number, kernel) in kernels.iter().enumerate() {
         let name = format!("{}-{number}", kernel["op"].as_str().unwrap_or_default());
-        let file = folder.as_ref().map(|folder| Path::new(folder).join(format!("{name}.hlsl")));
+        let file = argument.as_ref().map(|folder| Path::new(folder).join(format!("{name}.hlsl")));
         match check(kernel, file.as_deref()) {
             Ok(has_hlsl) => with_hlsl += usize::from(has_hlsl),
             Err(error) => {
