@@ -82,7 +82,7 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     let [weights, live, buffers] =
         [weights, memory.peak - held, memory.in_use + memory.idle - held].map(|bytes| bytes as f64 / 1e6);
     println!(
-        "memory      {weights:.2} MB of weights; {buffers:.2} MB for activations, of which at most {live:.2} are live"
+        "memory      {weights:.2} MB of weights; {buffers:.2} MB for activations, of which {live:.2} are in use at once"
     );
     println!("load        {loading:.1?}");
     println!("first run   {first:.1?}, which compiles the pipelines");
