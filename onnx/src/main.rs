@@ -16,7 +16,7 @@ const USAGE: &str = "usage: opkiln-onnx <inspect|rust> MODEL [OPTION]...
   --narrow-f64      compute doubles as f32 on the GPU
   --ops DIR         a folder of your own ops; may be repeated
   --templates DIR   a folder of their templates; may be repeated
-  --opkiln DIR      the opkiln crate; by default, the one that Cargo uses here";
+  --opkiln DIR      the opkiln crate; by default, this command's checkout, or else the one that Cargo uses here";
 
 fn main() -> ExitCode {
     match run() {
@@ -56,8 +56,10 @@ fn run() -> Result<String, Box<dyn std::error::Error>> {
             _ => return Err(USAGE.into()),
         }
     }
-    let runtime =
-        runtime.or_else(locate_opkiln).ok_or("Cargo knows no opkiln crate here: name its folder with --opkiln")?;
+    let runtime = runtime
+        .or_else(own_checkout)
+        .or_else(locate_opkiln)
+        .ok_or("Cargo knows no opkiln crate here: name its folder with --opkiln")?;
     let compiler = compiler.runtime(runtime).with(if outputs.is_empty() { model } else { model.outputs(outputs) });
     if command == "inspect" {
         return Ok(compiler.inspect()?);
@@ -65,4 +67,9 @@ fn run() -> Result<String, Box<dyn std::error::Error>> {
     let mut compiled = compiler.compile_with(false)?;
     compiled.models.remove(0)?;
     Ok(compiled.files.remove("models/Model.rs").unwrap_or_default())
+}
+
+fn own_checkout() -> Option<String> {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+    std::path::Path::new(root).join("ops").is_dir().then(|| root.to_owned())
 }

@@ -16,7 +16,7 @@ const FLAGS: [&str; 4] = ["--baseline", "--captured", "--narrow-f64", "--verbose
 pub fn run(args: &[String]) -> Result<ExitCode> {
     let (flags, paths): (Vec<_>, Vec<_>) = args.iter().map(String::as_str).partition(|arg| arg.starts_with("--"));
     if paths.is_empty() || flags.iter().any(|flag| !FLAGS.contains(flag)) {
-        return Err(format!("usage: check-models [{}] PATH...", FLAGS.join("] [")).into());
+        return Err(include_str!("../check.txt").into());
     }
     let models = paths.iter().map(|path| find::models(Path::new(path))).collect::<std::io::Result<Vec<_>>>()?.concat();
     if models.is_empty() {

@@ -13,14 +13,7 @@ use crate::ports::Input;
 use crate::value::{Array, Numbers, Value};
 use crate::{Result, open_gpu};
 
-const USAGE: &str = "usage: scripts/run onnx MODEL [OPTION]...
-
-  --dim NAME=N          the length of a dim; by default 1 for a first axis, and else 64
-  --shape INPUT=N,N...  an input's whole shape
-  --fill INPUT=X,X...   values that an input repeats; by default floats are from -1 to 1, and integers 0 or 1
-  --narrow-f64          compute doubles as f32
-  --baseline            keep to WebGPU's default limits
-  --dev                 build unoptimised, which is sooner";
+const USAGE: &str = include_str!("../try.txt");
 
 /// Each by its flag and its name.
 type Settings<'a> = BTreeMap<(&'a str, &'a str), Vec<f64>>;
