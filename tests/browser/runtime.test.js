@@ -137,3 +137,8 @@ test("after warming for any shape, no shape compiles a kernel", async (context) 
   });
   assert.deepEqual([added, norms], [0, [1, 3, 32, 1001]]);
 });
+
+test("a compiled model loads from bytes, and reads back as it runs", async (context) => {
+  const scenario = async ({ gpu }) => [...(await gpu.up_to_best(new Float32Array(20).fill(0.5).fill(99, 3, 4)))];
+  assert.deepEqual(await inPage(context, scenario), [0.5, 1.5, 2.5]);
+});

@@ -57,6 +57,26 @@ fn exact() -> Message {
     model(21, graph([port("x", F32, "n")], nodes, "sum whole").holding([large]))
 }
 
+/// `Outer` multiplies by its attribute, through `Inner`, and then takes a Softmax of an older opset than the model's.
+fn calling() -> Message {
+    let passed = |node: Message, name: &str| node.bytes(5, new().bytes(1, name).bytes(21, "factor"));
+    let cast = node("CastLike", "whole a", "real");
+    let inner = function(
+        "own",
+        "Inner",
+        "a",
+        [passed(node("Constant", "", "whole"), "value_int"), cast, node("Mul", "a real", "b")],
+        "b",
+    );
+    let nodes =
+        [passed(node("Inner", "a", "scaled").domain("own"), "factor"), node("Softmax", "scaled", "b").with("axis", 0)];
+    let outer = function("own", "Outer", "a", nodes, "scaled b").bytes(11, 3.write(new().bytes(1, "factor")));
+    let nodes =
+        [node("Outer", "x", "thrice").domain("own"), node("Outer", "x", "_ even").domain("own").with("factor", 0)];
+    let functions = [inner.bytes(9, new().int(2, 21)), outer.bytes(9, new().int(2, 11))];
+    model(21, graph([port("x", F32, "2 2")], nodes, "thrice even")).importing("own", 1).all(25, functions)
+}
+
 fn awkward() -> Message {
     const TEXT: &str = "*/ \"#]\n\n```\npanic!()\n```\n\n    panic!()\n\n[link] <b> \u{202e}";
     let (a, b, c) = ("fn", "\"){panic!()}//\n", "\u{202e}é{0}");
@@ -85,6 +105,7 @@ fn main() -> Result<(), opkiln_onnx::Error> {
         .with(named("Same", model(21, same.holding([floats("w", &[20], [3.0; 20])]))))
         .with(named("Repeating", repeating()))
         .with(named("Doubling", doubling()))
+        .with(named("Calling", calling()))
         .with(named("Exact", exact()))
         .with(named("Awkward", awkward()))
         .build()

@@ -1,5 +1,5 @@
 //! Writes small models. Lists of names and dims are separated by spaces, and `_` is a name left out.
-#![allow(dead_code, reason = "tests/compiled shares this")]
+#![allow(dead_code, reason = "build scripts in tests/ share this")]
 
 pub const F32: i64 = 1;
 pub const I64: i64 = 7;

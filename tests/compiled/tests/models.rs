@@ -159,6 +159,15 @@ fn a_loop_ends_by_its_count_or_its_condition() -> Result<()> {
 }
 
 #[test]
+fn a_function_has_its_own_attributes_and_opset() -> Result<()> {
+    let gpu = Gpu::new()?;
+    let x = Tensor::from_slice(&gpu, &[1.0, 2.0, 3.0, 4.0], [2, 2])?;
+    let outputs = Calling::load(&gpu, path("Calling.onnx"))?.run(&x)?;
+    assert_eq!([outputs.thrice.to_vec()?, outputs.even.to_vec()?], [[3.0, 6.0, 9.0, 12.0], [0.25; 4]]);
+    Ok(())
+}
+
+#[test]
 fn doubles_are_exact_on_the_host() -> Result<()> {
     let gpu = Gpu::new()?;
     let outputs = Exact::load(&gpu, path("Exact.onnx"))?.run(&list(&gpu, &[0.0]))?;

@@ -3,6 +3,8 @@
 use opkiln::{Gpu, Plan, Tensor, ops};
 use wasm_bindgen::prelude::*;
 
+include!(concat!(env!("OUT_DIR"), "/opkiln/models.rs"));
+
 type Outcome<T = ()> = Result<T, JsError>;
 
 fn told<T>(result: opkiln::Result<T>) -> Outcome<T> {
@@ -56,6 +58,13 @@ impl Device {
 
     pub fn warm_norms(&self) -> Outcome {
         told(self.0.warm_up_any_shape(|| ops::reduce_l2(&Tensor::<f32>::zeros(&self.0, [1])?)))
+    }
+
+    /// Loads the model of build.rs, and runs it.
+    pub async fn up_to_best(&self, x: &[f32]) -> Outcome<Vec<f32>> {
+        let model = told(UpToBest::from_bytes(&self.0, include_bytes!(concat!(env!("OUT_DIR"), "/model.onnx"))))?;
+        let outputs = told(model.run_async(&told(Tensor::from_slice(&self.0, x, [x.len()]))?).await)?;
+        told(outputs.y.read().await)
     }
 
     /// The length of a vector of ones.
