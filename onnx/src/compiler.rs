@@ -118,7 +118,7 @@ impl Compiler {
                     let file = model.path.file_name().unwrap_or_default().to_string_lossy();
                     let rust = emit::module(&name, &file, &imported, &program)?;
                     compiled.files.insert(format!("models/{name}.rs"), rust);
-                    calls.extend(emit::calls(&program).into_iter().cloned());
+                    calls.extend(program.calls().into_iter().cloned());
                     Ok(describe::interface(&program))
                 };
                 let interface = compile().map_err(|error| error.within(model.path.display()));

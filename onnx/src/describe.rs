@@ -7,7 +7,7 @@ use opkiln_core::DType;
 use crate::emit;
 use crate::graph::{self, Dim, Port};
 use crate::model::Lowered;
-use crate::program::{Program, Type};
+use crate::program::{Block, Program, Type};
 use crate::tensor::Elem;
 
 /// A model's `run`, for a tool that calls it without knowing it.
@@ -75,12 +75,10 @@ pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> Strin
     let mut text = format!("Opsets: {}\n", opsets.join(", "));
     text += &format!("Inputs:\n{}", imported.inputs.iter().map(input).collect::<String>());
     text += &format!("Outputs:\n{}", imported.outputs.iter().map(output).collect::<String>());
-    let mut calls = BTreeMap::<_, usize>::new();
-    emit::calls(program).into_iter().for_each(|call| *calls.entry(call.op().name()).or_default() += 1);
-    let calls: Vec<_> = calls.iter().map(|(op, count)| format!("{op} {count}")).collect();
     let reads: Vec<_> = program.run.reads().iter().map(|node| format!("  for the node {node:?}\n")).collect();
     if problems.is_empty() {
-        text += &format!("Calls: {}\nUnsupported: nothing\n", calls.join(", "));
+        let [run, load] = [&program.run, &program.load].map(count_calls);
+        text += &format!("Calls: {run}\nCalls at load: {load}\nUnsupported: nothing\n");
     }
     let scope = if problems.is_empty() { "" } else { ", as far as it compiles" };
     text += &format!(
@@ -88,4 +86,11 @@ pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> Strin
         if reads.is_empty() { "nothing".into() } else { reads.len().to_string() }
     );
     text + &reads.concat()
+}
+
+fn count_calls(block: &Block) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    block.calls().into_iter().for_each(|call| *counts.entry(call.op().name()).or_default() += 1);
+    let counts: Vec<_> = counts.iter().map(|(op, count)| format!("{op} {count}")).collect();
+    if counts.is_empty() { "none".into() } else { counts.join(", ") }
 }

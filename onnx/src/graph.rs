@@ -126,6 +126,10 @@ impl Node {
         if let Attribute::Int(value) = self.attribute(name)? { Some(*value) } else { None }
     }
 
+    pub fn float(&self, name: &str) -> Option<f32> {
+        if let Attribute::Float(value) = self.attribute(name)? { Some(*value) } else { None }
+    }
+
     pub fn ints(&self, name: &str) -> Option<&[i64]> {
         if let Attribute::Ints(values) = self.attribute(name)? { Some(values) } else { None }
     }

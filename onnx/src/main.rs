@@ -14,6 +14,7 @@ const USAGE: &str = "usage: opkiln-onnx <inspect|rust> MODEL [OPTION]...
   --dim NAME=N      fix a dim of the inputs; may be repeated
   --output VALUE    an output in the place of the model's own; may be repeated
   --narrow-f64      compute doubles as f32 on the GPU
+  --no-fusion       make each node a call of its own
   --ops DIR         a folder of your own ops; may be repeated
   --templates DIR   a folder of their templates; may be repeated
   --opkiln DIR      the opkiln crate; by default, this command's checkout, or else the one that Cargo uses here";
@@ -50,6 +51,7 @@ fn run() -> Result<String, Box<dyn std::error::Error>> {
             }
             Some("--output") => outputs.push(value()?),
             Some("--narrow-f64") => model = model.narrow_f64(),
+            Some("--no-fusion") => model = model.without_fusion(),
             Some("--ops") => compiler = compiler.ops(value()?),
             Some("--templates") => compiler = compiler.templates(value()?),
             Some("--opkiln") => runtime = Some(value()?),

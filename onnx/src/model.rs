@@ -28,6 +28,7 @@ pub struct Model {
     shapes: Vec<(String, Vec<usize>)>,
     outputs: Option<Vec<String>>,
     narrows: bool,
+    fuses: bool,
 }
 
 /// A model that has been through every stage but the last.
@@ -41,7 +42,7 @@ impl Model {
     /// The file at `path`, which becomes the struct `name`.
     pub fn new(name: &str, path: impl AsRef<Path>) -> Self {
         let (name, path) = (name.to_owned(), path.as_ref().to_owned());
-        Self { name, path, dims: Vec::new(), shapes: Vec::new(), outputs: None, narrows: false }
+        Self { name, path, dims: Vec::new(), shapes: Vec::new(), outputs: None, narrows: false, fuses: true }
     }
 
     /// Fixes the length of a dim that the inputs name. `run` then refuses any other.
@@ -68,6 +69,12 @@ impl Model {
         self
     }
 
+    /// Makes each node a call of its own, which rounds as the model's graph says.
+    pub fn without_fusion(mut self) -> Self {
+        self.fuses = false;
+        self
+    }
+
     pub(crate) fn lower(&self, catalog: &Catalog) -> Result<Lowered> {
         let mut imported = import::import(&self.path, self.outputs.as_deref(), catalog)?;
         if imported.outputs.is_empty() {
@@ -75,7 +82,7 @@ impl Model {
         }
         self.fix_dims(&mut imported)?;
         upgrade::upgrade(&mut imported, catalog)?;
-        let (mut program, problems) = place::place(&imported, catalog, self.narrows)?;
+        let (mut program, problems) = place::place(&imported, catalog, self.narrows, self.fuses)?;
         rewrite::rewrite(&mut program);
         allocate::allocate(&mut program);
         Ok(Lowered { imported, program, problems })

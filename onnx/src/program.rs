@@ -160,6 +160,12 @@ pub(crate) enum Arg {
     Through(&'static str, Box<Arg>),
 }
 
+impl Program {
+    pub fn calls(&self) -> Vec<&Call> {
+        [self.load.calls(), self.run.calls()].concat()
+    }
+}
+
 impl PartialEq for Weight {
     fn eq(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
@@ -279,6 +285,16 @@ impl Block {
             see(statement);
             statement.blocks().iter().for_each(|block| block.visit(see));
         }
+    }
+
+    pub fn calls(&self) -> Vec<&Call> {
+        let mut calls = Vec::new();
+        self.visit(&mut |statement| {
+            if let Action::Step(Step::Op(op) | Step::Overwrite(op, _)) = &statement.action {
+                calls.push(&op.call);
+            }
+        });
+        calls
     }
 
     /// The nodes for which it waits for the GPU.

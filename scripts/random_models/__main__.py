@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from builder import Builder, Rejected, Value, model, port, read_names
+from idioms import IDIOMS
 from onnx import helper, numpy_helper
 from steps import STEPS
 
@@ -22,7 +23,7 @@ def grow(g: Builder, count: int) -> None:
     while count > 0:
         sizes = len(g.nodes), len(g.values), len(g.constants)
         try:
-            g.random.choice(STEPS)(g)
+            g.random.choice(IDIOMS if g.random.random() < 0.15 else STEPS)(g)
             count -= 1
         except Rejected:
             del g.nodes[sizes[0] :], g.values[sizes[1] :], g.constants[sizes[2] :]

@@ -13,6 +13,7 @@ Array = Any
 MAX_ELEMENTS = 3000
 # Their results are rounded, so nothing that jumps, such as a comparison, may depend on them.
 ROUNDING = {"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "ReduceMean", "AveragePool", "Resize", "Upsample", "Erf"}
+ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization"}
 
 
 class Rejected(Exception):
@@ -78,6 +79,11 @@ class Builder:
     def constant(self, values: Any, dtype: Any = "i8") -> Value:
         self.constants.append(Value(self.name(), [np.array(values, dtype)] * self.sets))
         return self.constants[-1]
+
+    def rounded(self, values: Any) -> Value:
+        constant = self.constant(values, "f4")
+        constant.is_exact = False
+        return constant
 
     def pick(self, kinds: str = "fi", least_rank: int = 0, exact: bool = False) -> Value:
         fit = [v for v in self.values if v.dtype.kind in kinds and v.rank >= least_rank and v.is_exact >= exact]

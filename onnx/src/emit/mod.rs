@@ -8,13 +8,13 @@ mod weights;
 
 use std::collections::{BTreeMap, HashSet};
 
-use opkiln_codegen::catalog::{self, Call};
+use opkiln_codegen::catalog;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use crate::error::{Error, Result};
 use crate::graph::Imported;
-use crate::program::{Action, Program, Step, Type};
+use crate::program::{Program, Type};
 
 pub(crate) use interface::port_names;
 
@@ -30,23 +30,11 @@ pub(crate) fn module(name: &Ident, file: &str, model: &Imported, program: &Progr
     let results: Vec<_> = program.outputs.iter().map(|output| output.ty.clone()).collect();
     writer.function(&format_ident!("prepare"), &program.load, &[], &[], true)?;
     writer.function(&format_ident!("forward"), &program.run, &inputs, &results, false)?;
-    let calls = calls(program).into_iter().map(|call| call.pipelines()).map(|path| (path.to_string(), path));
+    let calls = program.calls().into_iter().map(|call| call.pipelines()).map(|path| (path.to_string(), path));
     let pipelines = calls.collect::<BTreeMap<_, _>>().into_values();
     let head = print(interface::items(name, file, model, program, &table))?;
     let tail = print(quote!(const PIPELINES: &[&[rt::model::Pipeline]] = &[#(#pipelines),*];))?;
     Ok([head, writer.finish(), table.items()?, tail].join("\n"))
-}
-
-pub(crate) fn calls(program: &Program) -> Vec<&Call> {
-    let mut calls = Vec::new();
-    for block in [&program.load, &program.run] {
-        block.visit(&mut |statement| {
-            if let Action::Step(Step::Op(op) | Step::Overwrite(op, _)) = &statement.action {
-                calls.push(&op.call);
-            }
-        });
-    }
-    calls
 }
 
 /// The file that a crate includes. Each model's module is in the file of its name.

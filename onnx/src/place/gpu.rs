@@ -108,12 +108,7 @@ impl Placer<'_> {
         Ok(())
     }
 
-    pub(super) fn on_gpu(
-        &mut self,
-        node: &Node,
-        mut pending: Pending,
-        inputs: Vec<Option<Value>>,
-    ) -> Placed<Vec<Value>> {
+    pub(super) fn on_gpu(&mut self, node: &Node, mut pending: Pending, inputs: &[Option<Value>]) -> Placed<Vec<Value>> {
         for (_, attribute) in &node.attributes {
             if let Attribute::Tensor(tensor) = attribute {
                 self.dtype(tensor.elem)?;

@@ -11,6 +11,7 @@ mod gpu;
 mod layout;
 mod ports;
 mod problems;
+mod recover;
 mod sequences;
 mod value;
 
@@ -79,6 +80,8 @@ struct Placer<'a> {
     scopes: Vec<Scope>,
     /// What each loop was last found to carry.
     carried: HashMap<*const Node, Vec<Form>>,
+    /// `None` without fusion.
+    history: Option<recover::History>,
     folded: usize,
     problems: Problems,
     /// The node in hand, and the name of its first output.
@@ -87,7 +90,7 @@ struct Placer<'a> {
 }
 
 /// With `narrows`, doubles on the GPU are `f32`. With problems, the program lacks what they touch.
-pub(crate) fn place(model: &Imported, catalog: &Catalog, narrows: bool) -> Result<(Program, Problems)> {
+pub(crate) fn place(model: &Imported, catalog: &Catalog, narrows: bool, fuses: bool) -> Result<(Program, Problems)> {
     let mut placer = Placer {
         catalog,
         narrows,
@@ -98,6 +101,7 @@ pub(crate) fn place(model: &Imported, catalog: &Catalog, narrows: bool) -> Resul
         lengths: HashSet::new(),
         scopes: vec![Scope::default(), Scope::default()],
         carried: HashMap::new(),
+        history: fuses.then(|| recover::History::new(&model.graph, model.names.len())),
         folded: 0,
         problems: Problems::default(),
         node: "".into(),
@@ -121,7 +125,9 @@ impl Placer<'_> {
             self.hint = node.outputs.iter().flatten().next().map_or(&node.name, |id| &self.names[id.0]).clone();
             let placed = self.node(node);
             let values = self.note(placed, || format!("the {} node {:?}", node.full_op(), node.name))?;
-            let values = values.unwrap_or_default().into_iter().chain(std::iter::repeat(Value::Poison));
+            let values = values.unwrap_or_default();
+            self.history.iter_mut().for_each(|history| history.note_uses(node, &values));
+            let values = values.into_iter().chain(std::iter::repeat(Value::Poison));
             for (id, value) in node.outputs.iter().zip(values).filter_map(|(id, value)| Some(((*id)?, value))) {
                 self.values[id.0] = value;
             }
@@ -179,10 +185,14 @@ impl Placer<'_> {
         let call = self.call(op, node)?;
         let inputs =
             node.inputs.iter().map(|id| id.map(|id| self.value(id)).transpose()).collect::<Placed<Vec<_>>>()?;
-        match if is_standard { self.on_host(node, &inputs)? } else { None } {
-            Some(values) => Ok(values),
-            None => self.on_gpu(node, call, inputs),
+        if is_standard && let Some(values) = self.on_host(node, &inputs)? {
+            return Ok(values);
         }
+        let mut values = self.on_gpu(node, call, &inputs)?;
+        if is_standard {
+            self.recover(node, inputs, &mut values);
+        }
+        Ok(values)
     }
 
     /// The ops that have no manifest, or need no kernel here.

@@ -76,6 +76,10 @@ impl Value {
         }
     }
 
+    pub fn on_gpu(&self) -> Option<&OnGpu> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
     /// The shape of a tensor, if all of it is known.
     pub fn known_shape(&self) -> Option<Vec<usize>> {
         match self {

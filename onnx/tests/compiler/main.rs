@@ -6,6 +6,7 @@ mod limits;
 mod placement;
 mod problems;
 mod proto;
+mod recovery;
 
 use std::path::{Path, PathBuf};
 

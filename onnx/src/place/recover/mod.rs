@@ -1,0 +1,128 @@
+//! Finds the one op that several nodes spell out.
+//!
+//! Each node is first placed as it is. A rule then looks back from it, and may give the same value from a single call.
+//! The nodes that it stands for are dropped later, if nothing else needs them.
+
+mod activations;
+mod norms;
+mod terms;
+mod weights;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::Placer;
+use super::value::{OnGpu, Value};
+use crate::graph::{Attribute, Graph, Node, ONNX};
+use crate::program::{Life, Var};
+
+/// How one of ONNX's ops made a tensor.
+struct Made {
+    /// Only its op and attributes count.
+    node: Node,
+    inputs: Vec<Option<Value>>,
+}
+
+pub(super) struct History {
+    /// How many nodes and outputs take each value, by its id.
+    uses: Vec<u32>,
+    made: HashMap<Var, Rc<Made>>,
+    /// The tensors that several take. A rule that did their work again would save nothing.
+    shared: HashSet<Var>,
+}
+
+impl History {
+    pub fn new(graph: &Graph, values: usize) -> Self {
+        fn count(graph: &Graph, uses: &mut [u32]) {
+            for node in &graph.nodes {
+                let distinct: HashSet<_> = node.inputs.iter().flatten().collect();
+                distinct.into_iter().for_each(|id| uses[id.0] += 1);
+                node.graphs().for_each(|inner| count(inner, uses));
+            }
+            graph.outputs.iter().for_each(|id| uses[id.0] += 1);
+        }
+        let mut uses = vec![0; values];
+        count(graph, &mut uses);
+        Self { uses, made: HashMap::new(), shared: HashSet::new() }
+    }
+
+    /// Notes who takes the values that a node gave.
+    pub fn note_uses(&mut self, node: &Node, values: &[Value]) {
+        let is_shared = |(id, _): &(&Option<crate::graph::Id>, _)| id.is_some_and(|id| self.uses[id.0] > 1);
+        let shared = node.outputs.iter().zip(values).filter(is_shared);
+        self.shared.extend(shared.filter_map(|(_, value)| Some(value.on_gpu()?.var)));
+    }
+}
+
+impl Made {
+    fn input(&self, position: usize) -> Option<&Value> {
+        self.inputs.get(position)?.as_ref()
+    }
+
+    /// The two operands, in both orders.
+    fn either_way(&self) -> Option<[[&Value; 2]; 2]> {
+        let (a, b) = (self.input(0)?, self.input(1)?);
+        Some([[a, b], [b, a]])
+    }
+}
+
+impl Placer<'_> {
+    /// Remembers how a node made its one output, and replaces that where a rule applies.
+    pub(super) fn recover(&mut self, node: &Node, inputs: Vec<Option<Value>>, outputs: &mut [Value]) {
+        let (Some(history), [Value::Tensor(y), others @ ..]) = (&mut self.history, &mut *outputs) else { return };
+        if others.iter().any(|other| other.on_gpu().is_some())
+            || !y.dtype.is_float()
+            || self.vars[y.var].life != Life::Run
+        {
+            return;
+        }
+        let (made, y) = (Rc::new(Made { node: node.clone(), inputs }), y.clone());
+        let is_repeat = history.made.insert(y.var, made.clone()).is_some();
+        let found = self.norm(&made).or_else(|| self.weighted_norm(&made));
+        let found = found.or_else(|| self.activation(&y)).or_else(|| self.into_weights(&made));
+        if let (Some(history), true) = (&mut self.history, is_repeat) {
+            history.shared.insert(found.as_ref().unwrap_or(&y).var);
+        }
+        outputs[0] = Value::Tensor(found.unwrap_or(y));
+    }
+
+    /// How `value` was made, even if others take it too.
+    fn maker(&self, value: &Value) -> Option<Rc<Made>> {
+        self.history.as_ref()?.made.get(&value.on_gpu()?.var).cloned()
+    }
+
+    /// How `value` was made, if nothing else takes it.
+    fn sole_maker(&self, value: &Value) -> Option<Rc<Made>> {
+        let is_shared = self.history.as_ref()?.shared.contains(&value.on_gpu()?.var);
+        self.maker(value).filter(|_| !is_shared)
+    }
+
+    fn made_by(&self, op: &str, value: &Value) -> Option<Rc<Made>> {
+        self.sole_maker(value).filter(|made| *made.node.op == *op)
+    }
+
+    /// Calls one of opkiln's ops, unless a user's has its name or it refuses.
+    fn call_like(&mut self, node: &Node, inputs: &[Option<Value>]) -> Option<OnGpu> {
+        let op = self.catalog.find(ONNX, &node.op).ok()?.filter(|_| self.catalog.find_own(ONNX, &node.op).is_none())?;
+        let mut call = self.call(op, node).ok()?;
+        for (position, value) in inputs.iter().enumerate() {
+            value.iter().try_for_each(|value| self.add_input(&mut call, position, value)).ok()?;
+        }
+        self.finish(call, &[true]).ok()?.first()?.on_gpu().cloned()
+    }
+
+    fn node_of<const N: usize>(&self, op: &str, attributes: [(&str, Attribute); N]) -> Node {
+        let node = Node::new(&self.node, op, Vec::new(), Vec::new());
+        attributes.into_iter().fold(node, |node, (name, value)| node.with(name, value))
+    }
+
+    fn compute<const N: usize>(&mut self, op: &str, inputs: [&Value; N]) -> Option<Value> {
+        self.call_like(&self.node_of(op, []), &inputs.map(|value| Some(value.clone()))).map(Value::Tensor)
+    }
+
+    /// Has later rules take `y` as made by `node`.
+    fn remember(&mut self, y: OnGpu, node: Node, inputs: Vec<Option<Value>>) -> Option<OnGpu> {
+        self.history.as_mut()?.made.insert(y.var, Made { node, inputs }.into());
+        Some(y)
+    }
+}

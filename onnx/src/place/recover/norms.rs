@@ -1,0 +1,93 @@
+//! RMSNormalization and LayerNormalization, over the last axes.
+
+use opkiln_codegen::catalog::Partial;
+
+use super::Made;
+use crate::graph::Attribute::{Float, Int};
+use crate::place::Placer;
+use crate::place::value::{Item, OnGpu, Value};
+use crate::tensor::Elem;
+
+impl Placer<'_> {
+    /// d / √(mean(d²) + ε), where d may be x − mean(x).
+    pub(super) fn norm(&mut self, made: &Made) -> Option<OnGpu> {
+        let orders = made.either_way()?;
+        let (d, square) = match (&*made.node.op, orders[0]) {
+            ("Div", [d, root]) => (d, self.under_root(root)?),
+            ("Mul", _) => orders.into_iter().find_map(|[d, factor]| Some((d, self.under_inverse_root(factor)?)))?,
+            _ => return None,
+        };
+        let (mean, epsilon) = self.offset(&square)?;
+        let (squares, axes) = self.mean_of(&*self.made_by("ReduceMean", &mean)?)?;
+        if self.polynomial(&squares, d.on_gpu()?)? != [0.0, 0.0, 1.0, 0.0] || !(0.0..f64::INFINITY).contains(&epsilon) {
+            return None;
+        }
+        let (op, x) = self.uncentred(d, axes).map_or(("RMSNormalization", d.clone()), |x| ("LayerNormalization", x));
+        let node = self.node_of(op, [("axis", Int(-(axes as i64))), ("epsilon", Float(epsilon as f32))]);
+        // The op needs a scale, and is quickest with one of the row's shape.
+        let lengths = row(x.on_gpu()?, axes)?.iter().map(|length| Item::Int(length.int().unwrap_or(1))).collect();
+        let one = Value::number(x.elem().ok()?, Item::Float(1.0));
+        let ones = self.compute("Expand", [&one, &Value::host(Elem::I64, vec![axes], lengths)])?;
+        let y = self.call_like(&node, &[Some(x.clone()), Some(ones)])?;
+        self.remember(y, node, vec![Some(x)])
+    }
+
+    /// A norm that has no scale yet, times one; or one that has no bias yet, plus one.
+    pub(super) fn weighted_norm(&mut self, made: &Made) -> Option<OnGpu> {
+        made.either_way()?.into_iter().find_map(|[normed, weight]| {
+            let norm = self.sole_maker(normed)?;
+            match (&*made.node.op, &*norm.node.op, norm.inputs.len()) {
+                ("Mul", "LayerNormalization" | "RMSNormalization", 1) | ("Add", "LayerNormalization", 2) => {}
+                _ => return None,
+            }
+            // A weight of any other shape might widen the result.
+            let (x, own) = (norm.input(0)?.on_gpu()?, self.upload(weight).ok()?);
+            let (rank, axis) = (x.shape.list()?.len(), norm.node.int("axis").unwrap_or(-1));
+            let row = row(x, if axis < 0 { axis.unsigned_abs() as usize } else { rank.checked_sub(axis as usize)? })?;
+            let leading = own.shape.list().filter(|dims| dims.len() <= rank)?.strip_suffix(row)?;
+            if leading.iter().any(|length| *length != Partial::Int(1)) {
+                return None;
+            }
+            let inputs = [&norm.inputs[..], &[Some(weight.clone())]].concat();
+            let y = self.call_like(&norm.node, &inputs)?;
+            self.remember(y, norm.node.clone(), inputs)
+        })
+    }
+
+    fn under_root(&self, value: &Value) -> Option<Value> {
+        self.made_by("Sqrt", value)?.input(0).cloned()
+    }
+
+    fn under_inverse_root(&mut self, value: &Value) -> Option<Value> {
+        let made = self.sole_maker(value)?;
+        match (&*made.node.op, made.input(0)?, made.input(1)) {
+            ("Reciprocal", root, _) => self.under_root(root),
+            ("Div", one, Some(root)) if self.number(one, root) == Some(1.0) => self.under_root(root),
+            ("Pow", square, Some(exponent)) if self.number(exponent, square) == Some(-0.5) => Some(square.clone()),
+            _ => None,
+        }
+    }
+
+    /// What a ReduceMean takes, and of how many last axes, if it takes no others and keeps them.
+    fn mean_of(&mut self, mean: &Made) -> Option<(Value, usize)> {
+        let (x, axes) = (mean.input(0)?, self.as_host(mean.input(1)?, 8).ok()??);
+        let rank = x.on_gpu()?.shape.list()?.len() as i64;
+        let from_end = |axis: &Item| axis.int().map(|axis| if axis < 0 { axis } else { axis - rank });
+        let axes = axes.items.iter().map(from_end).collect::<Option<Vec<_>>>()?;
+        let are_last = !axes.is_empty() && (-(axes.len() as i64)..0).all(|axis| axes.contains(&axis));
+        (&*mean.node.op == "ReduceMean" && mean.node.int("keepdims") != Some(0) && are_last)
+            .then(|| (x.clone(), axes.len()))
+    }
+
+    /// The x of which `d` is x − mean(x), over as many `axes`.
+    fn uncentred(&mut self, d: &Value, axes: usize) -> Option<Value> {
+        let difference = self.maker(d).filter(|made| &*made.node.op == "Sub")?;
+        let (x, own) = self.mean_of(&*self.maker(difference.input(1)?)?)?;
+        (own == axes && x.on_gpu()?.var == difference.input(0)?.on_gpu()?.var).then_some(x)
+    }
+}
+
+/// The lengths of the last `axes`.
+fn row(x: &OnGpu, axes: usize) -> Option<&[Partial]> {
+    x.shape.list().and_then(|dims| dims.get(dims.len().checked_sub(axes)?..))
+}
