@@ -30,22 +30,22 @@ impl Upgrader<'_> {
                     self.constants.insert(id, tensor.clone());
                 }
             }
-            ("ReduceSum", ..13) | ("Squeeze" | "Unsqueeze", ..13) => self.to_inputs(&mut node, &["axes"]),
+            ("ReduceSum", ..13) | ("Squeeze" | "Unsqueeze", ..13) => self.make_inputs(&mut node, &["axes"]),
             ("ReduceSum", 13..) => {}
-            (_, ..18) if op.starts_with("Reduce") => self.to_inputs(&mut node, &["axes"]),
-            ("Slice", ..10) => self.to_inputs(&mut node, &["starts", "ends", "axes"]),
-            ("Reshape", ..5) => self.to_inputs(&mut node, &["shape"]),
-            ("TopK", ..10) => self.to_inputs(&mut node, &["k"]),
-            ("Pad", 2..11) => self.to_inputs(&mut node, &["pads", "value"]),
+            (_, ..18) if op.starts_with("Reduce") => self.make_inputs(&mut node, &["axes"]),
+            ("Slice", ..10) => self.make_inputs(&mut node, &["starts", "ends", "axes"]),
+            ("Reshape", ..5) => self.make_inputs(&mut node, &["shape"]),
+            ("TopK", ..10) => self.make_inputs(&mut node, &["k"]),
+            ("Pad", 2..11) => self.make_inputs(&mut node, &["pads", "value"]),
             ("Clip", 6..11) => {
                 for (bound, default) in [("min", f32::MIN), ("max", f32::MAX)] {
                     let value = node.take(bound).unwrap_or(Float(default));
                     node.set(bound, value);
                 }
-                self.to_inputs(&mut node, &["min", "max"]);
+                self.make_inputs(&mut node, &["min", "max"]);
             }
             ("Split", 2..) => {
-                self.to_inputs(&mut node, &["split"]);
+                self.make_inputs(&mut node, &["split"]);
                 if node.input(1).is_none() && node.attribute("num_outputs").is_none() {
                     node.set("num_outputs", Int(node.outputs.len() as i64));
                 }
@@ -87,7 +87,7 @@ impl Upgrader<'_> {
     }
 
     /// Makes attributes the inputs after the first. A single float takes the first one's dtype.
-    fn to_inputs(&mut self, node: &mut Node, attributes: &[&str]) {
+    fn make_inputs(&mut self, node: &mut Node, attributes: &[&str]) {
         for (name, position) in attributes.iter().zip(1..) {
             let value = match (node.take(name), node.input(0)) {
                 (Some(Ints(values)), _) if values.is_empty() && *name != "shape" => continue,
@@ -173,7 +173,7 @@ impl Upgrader<'_> {
         if node.version < 7 {
             return self.keep(node);
         }
-        self.to_inputs(&mut node, &["scales"]);
+        self.make_inputs(&mut node, &["scales"]);
         let (mut x, mut scales) = (required(&node, 0)?, required(&node, 1)?);
         let grows = &*node.op == "Upsample" || self.is_all(scales, |scale| matches!(scale, Number::Float(1.0..)));
         node.op = "Resize".into();

@@ -79,7 +79,7 @@ impl Placer<'_> {
         let (made, y) = (Rc::new(Made { node: node.clone(), inputs }), y.clone());
         let is_repeat = history.made.insert(y.var, made.clone()).is_some();
         let found = self.norm(&made).or_else(|| self.weighted_norm(&made));
-        let found = found.or_else(|| self.activation(&y)).or_else(|| self.into_weights(&made));
+        let found = found.or_else(|| self.activation(&y)).or_else(|| self.folded_into_weights(&made));
         if let (Some(history), true) = (&mut self.history, is_repeat) {
             history.shared.insert(found.as_ref().unwrap_or(&y).var);
         }

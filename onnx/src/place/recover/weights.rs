@@ -23,7 +23,7 @@ fn ints(values: impl IntoIterator<Item = i64>) -> Value {
 }
 
 impl Placer<'_> {
-    pub(super) fn into_weights(&mut self, made: &Made) -> Option<OnGpu> {
+    pub(super) fn folded_into_weights(&mut self, made: &Made) -> Option<OnGpu> {
         let Affine { node, inputs, .. } = match &*made.node.op {
             "BatchNormalization" if made.node.int("training_mode").unwrap_or(0) == 0 => self.normalised(made)?,
             op @ ("Mul" | "Add") => made.either_way()?.into_iter().find_map(|[y, constant]| {
