@@ -52,7 +52,9 @@ fn fields(mut bytes: &[u8]) -> Option<Vec<Field<'_>>> {
 fn mutate(bytes: &[u8], words: &[&[u8]], random: &mut Random) -> Vec<u8> {
     let Some(fields) = fields(bytes).filter(|all| !all.is_empty()) else {
         return match random.below(4) {
-            0 if bytes.len() % 8 == 0 => bytes.chunks(8).flat_map(|_| random.pick(&NUMBERS).to_le_bytes()).collect(),
+            0 if bytes.len().is_multiple_of(8) => {
+                bytes.chunks(8).flat_map(|_| random.pick(&NUMBERS).to_le_bytes()).collect()
+            }
             _ => random.pick(words).to_vec(),
         };
     };
