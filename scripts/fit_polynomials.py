@@ -40,6 +40,11 @@ def scaled_tail(v: float) -> float:
     return math.erfc(t / 2**0.5) / 2 * math.exp(t * t / 2) * (t + 3)
 
 
+def log_tail(t: float) -> float:
+    """The normal distribution's tail at t, as a power of two."""
+    return math.log2(math.erfc(t / 2**0.5) / 2)
+
+
 def pieces(value: Fraction, bits: list[int]) -> Iterator[float]:
     """Floats of so many bits each, whose sum is close to the value."""
     for width in bits:
@@ -60,6 +65,8 @@ fit_odd("sinh", 3, 1, math.sinh)
 fit_odd("tanh", 4, 0.625, math.tanh)
 fit("erf", 6, 1e-6, 1, lambda s: math.erf(s**0.5) / s**0.5 - 1, lambda s: math.erf(s**0.5) / s**0.5)
 fit("normal tail", 9, -1, 11 / 17, scaled_tail, scaled_tail)
+# Less is asked where t times the tail is a subnormal f16.
+fit("normal tail for f16", 10, 0, 6, log_tail, lambda t: max(1, 2 ** (-14 - log_tail(t)) / 6))
 
 # Machin's formula.
 terms = (Fraction((-1) ** (n // 2), n) * (Fraction(16, 5**n) - Fraction(4, 239**n)) for n in range(1, 160, 2))
