@@ -8,6 +8,8 @@ use crate::{Gpu, Result};
 
 const NO_ADAPTER: &str = "Install a GPU driver. On Debian or Ubuntu without a GPU, Mesa's software driver will do: \
     apt-get install mesa-vulkan-drivers libvulkan1";
+/// With this variable set, a Metal device that has matrices counts as having subgroups of 32, as Apple's GPUs do.
+const METAL_MATRICES: &str = "OPKILN_METAL_MATRICES";
 
 #[cfg_attr(all(feature = "wgpu30", feature = "wgpu31"), allow(dead_code))]
 pub(crate) async fn request(baseline: bool) -> Result<Gpu> {
@@ -51,14 +53,17 @@ pub(super) fn adopt(adapter: Option<&wgpu::Adapter>, device: &wgpu::Device, queu
         ))
     });
     let bytes = |limit: u64| limit.min(1 << 62) as i64 & !3;
+    // wgpu reports subgroups of 4 to 64 on Metal, which keeps the matrix kernels out: none has run there.
+    let is_opted_in = matrices && info.backend == wgpu::Backend::Metal && std::env::var_os(METAL_MATRICES).is_some();
+    let subgroup_sizes = if is_opted_in { [32; 2] } else { [info.subgroup_min_size, info.subgroup_max_size] };
     let caps = Caps {
         f16: features.contains(Features::SHADER_F16),
         subgroups: features.contains(Features::SUBGROUP),
         subgroup_ids: features.contains(Features::SUBGROUP) && info.backend != wgpu::Backend::BrowserWebGpu,
         matrices,
         matrix_configs: configs.collect(),
-        subgroup_min_size: info.subgroup_min_size.into(),
-        subgroup_max_size: info.subgroup_max_size.into(),
+        subgroup_min_size: subgroup_sizes[0].into(),
+        subgroup_max_size: subgroup_sizes[1].into(),
         max_buffer_size: bytes(limits.max_buffer_size),
         max_binding_size: bytes(limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)),
         max_uniform_size: bytes(limits.max_uniform_buffer_binding_size),

@@ -6,7 +6,7 @@ use opkiln::DType::{F16, F32};
 use opkiln::conformance::Array;
 use opkiln::{DType, ErrorKind};
 
-use crate::harness::{FLOATS, Rng, Trial, around};
+use crate::harness::{FLOATS, Rng, Trial, around, can_take, on_matrices};
 use crate::linalg::{exact, whole};
 
 /// A convolution with a bias, in as many groups as the shapes imply.
@@ -66,6 +66,73 @@ fn depthwise_filters() {
             conv(&mut rng, F32, &[1, 2, 9, 8], &[2, 1, size, size]).attr("pads", pads.to_vec()).check();
         }
     }
+}
+
+#[test]
+#[ignore = "slow on a software driver"]
+fn depthwise_filters_of_nine() {
+    let mut rng = Rng::new(8);
+    for (dtype, height, width) in [(F32, 13, 16), (F16, 3, 4)] {
+        let trial = conv(&mut rng, dtype, &[2, 3, height, width], &[6, 1, 9, 9]).attr("pads", vec![4i64; 4]);
+        assert_eq!(trial.check(), [Some("depthwise_vec4"); 2]);
+    }
+}
+
+#[test]
+fn groups_of_few_filters() {
+    let mut rng = Rng::new(9);
+    for (round, length) in around(&[256]).enumerate() {
+        let filters = [1, 4, 7][round];
+        let trial = conv(&mut rng, FLOATS[round % 2], &[1, 540, length], &[540 * filters, 1, 2]);
+        assert_eq!(trial.attr("pads", vec![1i64, 0]).check(), [Some("patch"); 2]);
+    }
+    let trial = conv(&mut rng, F32, &[3, 540, 19, 11], &[810, 2, 3, 2]).attr("pads", vec![2i64, 0, 1, 3]);
+    assert_eq!(trial.attr("strides", vec![2i64, 1]).attr("dilations", vec![1i64, 2]).check(), [Some("patch"); 2]);
+}
+
+#[test]
+fn matrices_at_any_geometry() {
+    let mut rng = Rng::new(10);
+    let Some(variant) = on_matrices("Conv", "cooperative") else { return };
+    // The variant for 16 x 16 matrices takes only large products, so it gets more images.
+    let work = if variant == "cooperative" { 1usize << 19 } else { 1 };
+    for (round, filters) in around(&[32, 64, 96, 128]).enumerate() {
+        let rank = 1 + round % 3;
+        let mut list = |length: usize, low, high| -> Vec<i64> { (0..length).map(|_| rng.between(low, high)).collect() };
+        let (strides, dilations, pads) = (list(rank, 1, 2), list(rank, 1, 2), list(2 * rank, 0, 1));
+        let kernel: Vec<usize> = rng.shape(rank, 2).iter().map(|size| size + usize::from(rank < 3)).collect();
+        let input: Vec<usize> = kernel.iter().map(|size| 2 * size + rng.below(5)).collect();
+        let (groups, channels) = (1 + rng.below(2), rng.pick(&[7, 8, 9, 20, 33]));
+        let reach = |i: usize| input[i] as i64 + pads[i] + pads[i + rank] - (kernel[i] as i64 - 1) * dilations[i] - 1;
+        let each: usize = (0..rank).map(|i| kernel[i] * (reach(i) / strides[i] + 1) as usize).product();
+        let x = [&[1 + work.div_ceil(each * channels * filters * groups), groups * channels], &input[..]].concat();
+        let w = [&[groups * filters, channels], &kernel[..]].concat();
+        let trial = conv(&mut rng, F16, &x, &w).attr("strides", strides).attr("dilations", dilations);
+        assert_eq!(trial.attr("pads", pads).check_on_two_cores().0, Some(variant));
+    }
+}
+
+#[test]
+fn every_matrix_tile_with_ragged_edges() {
+    let mut rng = Rng::new(11);
+    if !can_take("Conv", "cooperative") {
+        return;
+    }
+    let mut tiles = BTreeSet::new();
+    for filters in around(&[64, 96, 128]) {
+        for images in [1, 4, 9] {
+            let (variant, tile) = conv(&mut rng, F16, &[images, 264, 8, 7], &[filters, 264, 1, 1]).check_on_two_cores();
+            assert_eq!(variant, Some("cooperative_pointwise"));
+            tiles.insert(tile);
+            for height in [9, 10] {
+                let trial = conv(&mut rng, F16, &[images, 67, height, 8], &[filters, 67, 2, 2]);
+                assert_eq!(trial.check_on_two_cores().0, Some("cooperative"));
+            }
+        }
+    }
+    assert_eq!(tiles.len(), 4, "{tiles:?}");
+    assert_eq!(conv(&mut rng, F16, &[1, 509, 7, 7], &[333, 509, 3, 3]).check()[0], Some("cooperative"));
+    assert_eq!(conv(&mut rng, F16, &[3, 2064, 8], &[34, 1032, 1]).check()[0], Some("cooperative_pointwise"));
 }
 
 #[test]

@@ -48,6 +48,11 @@ pub fn can_take(op: &str, variant: &str) -> bool {
     can
 }
 
+/// The variant that the device as it is takes for an op's work on matrix units: `wide`, or else that for 8 x 8 matrices.
+pub fn on_matrices(op: &str, wide: &'static str) -> Option<&'static str> {
+    [wide, "cooperative_8x8"].into_iter().find(|variant| can_take(op, variant))
+}
+
 /// One call of an op. Its required outputs, and those that it `want`s, are compared with the reference.
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -109,6 +114,23 @@ impl Trial {
             Outcome::Passed { variant } => variant,
             outcome => panic!("{outcome} ({})\n{:?}", ["native", "baseline"][mode], self.case),
         })
+    }
+
+    /// Checks the result on the device as it is, but taken to have two cores, where small calls get large tiles.
+    /// Gives the variant, and the first line of its kernels that says what a workgroup does.
+    #[track_caller]
+    pub fn check_on_two_cores(&self) -> (Option<&'static str>, String) {
+        static SMALL: LazyLock<Runner> =
+            LazyLock::new(|| Runner::new(with_cores(open(false), 2), dynamic::ops()).reference(reference::reference));
+        let case = self.case(&SMALL);
+        let variant = match SMALL.run(&case) {
+            Outcome::Passed { variant } => variant,
+            outcome => panic!("{outcome} (two cores)\n{:?}", self.case),
+        };
+        let (op, args) = (SMALL.op(&case.op).unwrap(), SMALL.upload(&case).unwrap());
+        let steps = SMALL.gpu().explain(|| op.run(SMALL.gpu(), &args)).unwrap();
+        let tile = |wgsl: String| wgsl.lines().find(|line| line.starts_with("// A workgroup")).map(str::to_owned);
+        (variant, steps.iter().find_map(|step| tile(step.wgsl())).unwrap_or_default())
     }
 
     /// The outputs in each mode, unchecked.

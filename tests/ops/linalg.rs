@@ -6,7 +6,7 @@ use opkiln::DType::{F16, F32, I32, I64, U32, U64};
 use opkiln::conformance::Array;
 use opkiln::{DType, ErrorKind};
 
-use crate::harness::{FLOATS, Rng, Trial, around, can_take};
+use crate::harness::{FLOATS, Rng, Trial, around, can_take, on_matrices};
 
 /// Small whole numbers. Their sums are exact in any order, so one wrong term shows.
 pub fn whole(rng: &mut Rng, dtype: DType, shape: &[usize]) -> Array {
@@ -127,7 +127,40 @@ fn every_tile_with_ragged_edges() {
     assert!(["tiles_large", "tiles_medium", "tiles_small"].iter().all(|id| taken.contains(id)), "{taken:?}");
 }
 
-/// Too slow for a software device, which has no cooperative matrices anyway.
+#[test]
+fn matrices_around_every_tile() {
+    let mut rng = Rng::new(14);
+    let Some(variant) = on_matrices("Gemm", "cooperative_small") else { return };
+    for (round, size) in around(&[16, 32, 64, 96, 128]).enumerate() {
+        let k = 40 + 8 * round;
+        assert_eq!(gemm(&mut rng, F16, [size, 72, k], [false; 2]).check()[0], Some(variant));
+        assert_eq!(gemm(&mut rng, F16, [33, size, k], [false, true]).check()[0], Some(variant));
+    }
+    assert_eq!(gemm(&mut rng, F16, [9, 136, 2056], [false; 2]).check()[0], Some(variant));
+    // The 8 x 8 variant pads these itself.
+    for (sizes, transposes) in [([65, 68, 67], [false; 2]), ([66, 65, 72], [true, true]), ([64, 67, 65], [false, true])]
+    {
+        gemm(&mut rng, F16, sizes, transposes).check();
+    }
+}
+
+#[test]
+fn every_matrix_tile_with_ragged_edges() {
+    let mut rng = Rng::new(15);
+    if !can_take("Gemm", "cooperative_large") {
+        return;
+    }
+    let mut tiles = BTreeSet::new();
+    for m in around(&[16, 64, 96, 128, 256]) {
+        for (n, k, trans_b) in [(248, 136, false), (255, 104, true), (260, 72, true), (251, 139, false)] {
+            tiles.insert(gemm(&mut rng, F16, [m, n, k], [false, trans_b]).check_on_two_cores());
+        }
+    }
+    let tiles: BTreeSet<_> = tiles.iter().filter(|(id, _)| id.unwrap().starts_with("coop")).map(|own| &own.1).collect();
+    assert_eq!(tiles.len(), 4, "{tiles:?}");
+}
+
+/// Too slow for a software device, which has no 16 x 16 matrices anyway.
 #[test]
 fn cooperative_matrices_with_ragged_edges() {
     let mut rng = Rng::new(6);

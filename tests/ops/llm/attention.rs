@@ -5,7 +5,7 @@ use opkiln::ErrorKind::{Fault, Invalid};
 use opkiln::conformance::Array;
 
 use super::close;
-use crate::harness::{FLOATS, INTS, Rng, Trial, around, can_take};
+use crate::harness::{FLOATS, INTS, Rng, Trial, around, can_take, on_matrices};
 
 /// The sizes of a call.
 #[derive(Clone, Copy)]
@@ -117,6 +117,48 @@ fn tiles_at_ragged_sizes() {
 }
 
 #[test]
+fn matrices_around_every_tile() {
+    let mut rng = Rng::new(15);
+    let Some(variant) = on_matrices("Attention", "cooperative") else { return };
+    let mut heads = vec![(8, 64), (64, 24), (40, 40)];
+    if variant == "cooperative" {
+        heads.extend([(36, 60), (100, 100), (128, 72), (80, 128), (256, 136), (160, 256)]);
+    }
+    for ((size, value_size), (queries, keys)) in
+        heads.into_iter().zip(around(&[32, 64, 128]).zip(around(&[96, 64, 32])))
+    {
+        let sizes = Sizes { batch: 2, kv_heads: 8, group: 1, queries, keys, size, value_size };
+        assert_eq!(sizes.trial(&mut rng, F16).attr("is_causal", keys % 2 == 1).check()[0], Some(variant));
+        assert_eq!(sizes.with_any_options(&mut rng, F16).check()[0], Some(variant));
+        // Scores rise, so that the sums are rescaled.
+        let ramp = Array::from_fn(F32, &[queries, keys], move |i| (i % keys * (1 + i / keys)) as f64 / 64.0);
+        sizes.trial(&mut rng, F16).input("attn_mask", ramp).check();
+    }
+    // Enough tiles for the tallest, or enough keys for the 8 x 8 variant to share out.
+    let tall = Sizes { batch: 2, kv_heads: 88, group: 3, queries: 43, keys: 65, size: 72, value_size: 8 };
+    let sizes = if variant == "cooperative" { tall } else { Sizes { queries: 9, ..LONG } };
+    let ramp = Array::from_fn(F32, &[sizes.keys], |i| i as f64 / 2.0);
+    assert_eq!(sizes.trial(&mut rng, F16).input("attn_mask", ramp).check()[0], Some(variant));
+    sizes.with_any_options(&mut rng, F16).check();
+}
+
+#[test]
+fn keys_split_between_matrices() {
+    let mut rng = Rng::new(16);
+    if !can_take("Attention", "cooperative_split") {
+        return;
+    }
+    for (round, keys) in around(&[256, 640, 2176]).enumerate() {
+        let (size, value_size) = [(64, 64), (128, 128), (8, 80), (96, 40), (256, 200)][round % 5];
+        let sizes = Sizes { group: [1, 4, 16, 17][round % 4], keys, size, value_size, ..LONG };
+        assert_eq!(sizes.trial(&mut rng, F16).check()[0], Some("cooperative_split"));
+        for queries in 1..4 {
+            Sizes { queries, ..sizes }.with_any_options(&mut rng, F16).check();
+        }
+    }
+}
+
+#[test]
 fn odd_head_sizes_over_several_tiles() {
     let mut rng = Rng::new(3);
     for (n, size) in around(&[64, 128]).zip([1, 31, 33, 7, 65, 2]) {
@@ -130,7 +172,7 @@ fn keys_split_between_workgroups() {
     let mut rng = Rng::new(4);
     for (keys, size) in around(&[128, 512, 2176]).zip([512, 260, 128, 36, 32, 4, 32, 64, 80]) {
         let sizes = Sizes { batch: 1, group: 1 + keys % 5, keys, size, value_size: rng.pick(&[size, 12]), ..LONG };
-        assert_eq!(sizes.trial(&mut rng, FLOATS[keys % 2]).check(), [Some("split"); 2]);
+        assert_eq!(sizes.trial(&mut rng, FLOATS[keys % 2]).check()[1], Some("split"));
         Sizes { queries: 2, ..sizes }.with_any_options(&mut rng, FLOATS[1 - keys % 2]).check();
     }
     Sizes { size: 516, ..SMALL }.trial(&mut rng, F32).check();

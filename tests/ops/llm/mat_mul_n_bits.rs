@@ -1,11 +1,13 @@
 //! MatMulNBits.
 
+use std::collections::BTreeSet;
+
 use opkiln::DType::{self, F16, F32, U8};
 use opkiln::ErrorKind::{Invalid, Unsupported};
 use opkiln::conformance::Array;
 
 use super::close;
-use crate::harness::{FLOATS, Rng, Trial, around};
+use crate::harness::{FLOATS, Rng, Trial, around, on_matrices};
 
 fn bare([k, n, bits, block_size]: [usize; 4]) -> Trial {
     let attrs = [("K", k), ("N", n), ("bits", bits), ("block_size", block_size)];
@@ -14,6 +16,18 @@ fn bare([k, n, bits, block_size]: [usize; 4]) -> Trial {
 
 /// A product with the kind of zero points, and the bias, drawn at random.
 fn product(rng: &mut Rng, dtype: DType, rows: &[usize], sizes: [usize; 4]) -> Trial {
+    let kind = rng.below(3);
+    product_with(rng, dtype, rows, sizes, [ZeroPoints::Packed, ZeroPoints::Floats, ZeroPoints::None][kind])
+}
+
+#[derive(Clone, Copy)]
+enum ZeroPoints {
+    Packed,
+    Floats,
+    None,
+}
+
+fn product_with(rng: &mut Rng, dtype: DType, rows: &[usize], sizes: [usize; 4], kind: ZeroPoints) -> Trial {
     let [k, n, bits, block_size] = sizes;
     let blocks = k.div_ceil(block_size);
     let per_column = |rng: &mut Rng, each| if rng.flip() { vec![n, each] } else { vec![n * each] };
@@ -23,10 +37,10 @@ fn product(rng: &mut Rng, dtype: DType, rows: &[usize], sizes: [usize; 4]) -> Tr
         .input("a", rng.array(dtype, &[rows, &[k]].concat()))
         .input("b", rng.array(U8, &[n, blocks, block_size * bits / 8]))
         .input("scales", rng.uniform(dtype, &scales, -0.5 / levels, 0.5 / levels));
-    trial = match rng.below(3) {
-        0 => trial.input("zero_points", rng.array(U8, &zero_points)),
-        1 => trial.input("float_zero_points", rng.uniform(dtype, &scales, 0.0, levels)),
-        _ => trial,
+    trial = match kind {
+        ZeroPoints::Packed => trial.input("zero_points", rng.array(U8, &zero_points)),
+        ZeroPoints::Floats => trial.input("float_zero_points", rng.uniform(dtype, &scales, 0.0, levels)),
+        ZeroPoints::None => trial,
     };
     close(if rng.flip() { trial.input("bias", rng.array(dtype, &[n])) } else { trial }, dtype)
 }
@@ -60,6 +74,58 @@ fn columns_that_share_their_reads() {
         let bits = [4, 8][round / 2];
         let sizes = [[96, 32, 16, 528][round], n, bits, [64, 32, 128, 16][round]];
         assert_eq!(product(&mut rng, FLOATS[round % 2], &[4], sizes).check(), [Some("vector"); 2]);
+    }
+}
+
+#[test]
+fn rows_that_share_their_weights() {
+    let mut rng = Rng::new(7);
+    for (round, (m, n)) in [(3, 513), (4, 511), (5, 330), (12, 129)].into_iter().enumerate() {
+        let sizes = [[96, 32, 288, 80][round], n, [4, 4, 4, 8][round], [64, 32, 32, 16][round]];
+        let kind = [ZeroPoints::Packed, ZeroPoints::None][round / 2];
+        let trial = product_with(&mut rng, FLOATS[round % 2], &[m], sizes, kind);
+        assert_eq!(trial.check_on_two_cores().0, Some("vector_rows"));
+    }
+}
+
+#[test]
+fn matrices_around_every_tile() {
+    let mut rng = Rng::new(8);
+    let Some(variant) = on_matrices("MatMulNBits", "cooperative") else { return };
+    let mut shapes: Vec<_> =
+        around(&[32, 64]).zip(around(&[128, 64])).map(|(m, n)| (m, n, 8 * (m % 7 + n % 5))).collect();
+    shapes.extend([(13, 70, 2056), (17, 3, 8)]);
+    if variant == "cooperative" {
+        shapes.extend(around(&[128, 256]).map(|m| (m, 254 + m % 3, 104 + 8 * (m % 4))));
+    }
+    let mut tiles = BTreeSet::new();
+    for (m, n, k) in shapes {
+        for bits in [4, 8] {
+            let (block_size, kind) = (16 << rng.below(4), rng.pick(&[ZeroPoints::Packed, ZeroPoints::None]));
+            let trial = product_with(&mut rng, F16, &[m], [k, n, bits, block_size], kind);
+            // Only a device of many cores splits a sum.
+            if k > 2048 {
+                assert_eq!(trial.check()[0], Some(variant));
+            } else {
+                let (taken, tile) = trial.check_on_two_cores();
+                assert_eq!(taken, Some(variant));
+                tiles.insert(tile);
+            }
+        }
+    }
+    assert_eq!(tiles.len(), if variant == "cooperative" { 4 } else { 1 }, "{tiles:?}");
+}
+
+/// Neighbouring weights differ by one scale, which is lost if they are rounded to f16 before they are subtracted.
+#[test]
+fn weights_are_never_rounded_and_an_infinity_keeps_its_sign() {
+    for (bits, bytes) in [(4, [0xef, 0xef]), (8, [0xff, 0xfe])] {
+        let a = |i: usize| if i == 0 { f64::INFINITY } else { [1.0, -1.0][i % 2] * f64::from(i % 32 < 2) };
+        bare([32, 64, bits, 32])
+            .input("a", Array::from_fn(F16, &[16, 32], a))
+            .input("b", Array::from_fn(U8, &[64, 1, 4 * bits], move |i| f64::from(bytes[i % 2])))
+            .input("scales", Array::from_fn(F16, &[64, 1], |i| (1024 + 15 * i) as f64 / f64::from(1 << (10 + i % 12))))
+            .check();
     }
 }
 

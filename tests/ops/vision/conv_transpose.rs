@@ -5,7 +5,7 @@ use opkiln::ErrorKind::Invalid;
 use opkiln::conformance::Array;
 
 use super::{close, list};
-use crate::harness::{FLOATS, Rng, Trial, around};
+use crate::harness::{FLOATS, Rng, Trial, around, on_matrices};
 
 #[test]
 fn any_geometry() {
@@ -47,6 +47,17 @@ fn sizes_around_the_tiles() {
         let trial = close(Trial::new("ConvTranspose"), F32).attr("strides", vec![2i64]);
         let trial = trial.input("x", rng.array(F32, &[2, channels, length]));
         assert_eq!(trial.input("w", rng.array(F32, &[channels, maps, 2])).check(), [Some("tiled"); 2]);
+    }
+}
+
+#[test]
+fn matrices_around_the_tiles() {
+    let mut rng = Rng::new(5);
+    let Some(variant) = on_matrices("ConvTranspose", "cooperative") else { return };
+    for (length, (maps, channels)) in around(&[64, 128]).zip(around(&[64, 32]).zip(around(&[40, 64]))) {
+        let trial = close(Trial::new("ConvTranspose"), F16).attr("strides", vec![2i64]).attr("group", 2);
+        let trial = trial.input("x", rng.array(F16, &[2, 2 * channels, length]));
+        assert_eq!(trial.input("w", rng.array(F16, &[2 * channels, maps, 2])).check_on_two_cores().0, Some(variant));
     }
 }
 
