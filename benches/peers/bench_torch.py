@@ -38,22 +38,30 @@ def matmul_4bit(workload: Workload) -> Action:
     return lambda: matmul(x, weight, block, scales_and_zeros)
 
 
-def prepare(workload: Workload) -> Action:
+def prepare(workload: Workload, channels_last: bool = False) -> Action:
     """The workload as a call on random inputs that stay on the GPU."""
     if workload.op == "MatMulNBits":
         return matmul_4bit(workload)
     attrs, shape = workload.attrs, workload.shapes[0]
     axis = attrs.get("axis", workload.noted("axis"))
     inputs = [random(each, workload.dtype) for each in workload.shapes]
+    if channels_last:
+        inputs = [x.contiguous(memory_format=torch.channels_last) for x in inputs]
     if workload.op == "Gather":
         inputs.append(torch.randperm(shape[0], device=DEVICE))
     perm = attrs.get("perm", list(reversed(range(len(shape)))))
+    window = {
+        "stride": attrs.get("strides", 1),
+        "padding": attrs.get("pads", [0, 0])[:2],
+        "groups": attrs.get("group", 1),
+    }
 
     ops: dict[str, Callable[..., object]] = {
         "BitwiseNot": torch.bitwise_not,
         "BitCast": lambda x: x.view(torch.int32).clone(),
         "Add": torch.add,
         "Mul": torch.mul,
+        "Div": torch.div,
         "Cast": lambda x: x.half(),
         "Gelu": functional.gelu,
         "Transpose": lambda x: x.permute(perm).contiguous(),
@@ -68,11 +76,8 @@ def prepare(workload: Workload) -> Action:
         "RMSNormalization": lambda x, w: functional.rms_norm(x, w.shape, w, 1e-5),
         "MatMul": torch.matmul,
         "Gemm": functional.linear if attrs.get("transB") else torch.matmul,
-        "Conv": partial(
-            functional.conv2d,
-            padding=attrs.get("pads", [0, 0])[:2],
-            groups=attrs.get("group", 1),
-        ),
+        "Conv": partial(functional.conv2d, **window),
+        "ConvTranspose": partial(functional.conv_transpose2d, **window),
         "Attention": lambda q, k, v: functional.scaled_dot_product_attention(
             q,
             k,
@@ -97,13 +102,19 @@ def replayed_micros(call: Action) -> float:
 
 
 def measure(workload: Workload) -> Timing:
-    call = prepare(workload)
-    eager = timing.median_micros(call, torch.cuda.synchronize) / workload.ops
+    calls = {"eager": prepare(workload)}
+    if workload.op.startswith("Conv"):
+        calls["channels last"] = prepare(workload, channels_last=True)
+    outcomes: dict[str, float | str] = {}
+    for way, call in calls.items():
+        eager = timing.median_micros(call, torch.cuda.synchronize) / workload.ops
+        outcomes[way] = eager
+        if timing.worth_replaying(workload, eager):
+            outcomes[f"{way}, replayed"] = replayed_micros(call)
+    best = timing.fastest(outcomes)
     if workload.op == "MatMulNBits":
-        return Timing(eager, "bfloat16, with zero points")
-    if timing.worth_replaying(workload, eager):
-        return timing.fastest({"eager": eager, "replayed": replayed_micros(call)})
-    return Timing(eager)
+        return Timing(best.micros, "bfloat16, with zero points")
+    return best
 
 
 def report(selected: list[Workload], measure: Callable[[Workload], Timing]) -> None:

@@ -159,7 +159,7 @@ def graphs(workload: Workload) -> dict[str, Graph]:
     match workload.op:
         case "Attention":
             return _attention(workload, graph)
-        case "Conv":
+        case "Conv" | "ConvTranspose":
             return {
                 layout: replace(
                     graph, constants=(1,), provider_options={"preferredLayout": layout}

@@ -60,8 +60,8 @@ class Results:
                 if copy is None or workload.bytes is None:
                     return None
                 return copy * workload.bytes / COPY_BYTES
-            case "torch":
-                return self.micros(workload.id, "torch")
+            case "torch" | "ort":
+                return self.micros(workload.id, workload.against)
             case "peers":
                 return self.faster_peer(workload.id)
         return None
