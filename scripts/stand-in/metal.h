@@ -128,6 +128,16 @@ VECTORS(bool, bool) VECTORS(int, int) VECTORS(uint, uint) VECTORS(half, half) VE
 using packed_char4 = vec<signed char, 4>;
 }
 
+struct float2x4 {
+    float4 columns[2];
+    float2x4() = default;
+    float2x4(float4 a, float4 b) : columns{a, b} {}
+    float4& operator[](uint i) { return columns[i]; }
+    float4 operator[](uint i) const { return columns[i]; }
+};
+
+inline float2x4 operator+(float2x4 a, float2x4 b) { return {a[0] + b[0], a[1] + b[1]}; }
+
 struct float4x4 {
     float4 columns[4];
     float4x4() = default;
