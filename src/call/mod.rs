@@ -50,15 +50,31 @@ pub struct Call<'a> {
     misfit: Option<Misfit>,
     /// The same for the last variant that was given up.
     last_misfit: Option<(&'static str, Misfit)>,
+    /// Why a param of the pass in hand can't be written.
+    bad_param: Option<Error>,
 }
 
 impl<'a> Call<'a> {
+    /// Inlined, this leaves the sort of the targets out of a program that never gives any.
+    #[inline(always)]
     pub fn run(
         info: &'static OpInfo,
         types: &[DType],
         gpu: Option<&Gpu>,
         inputs: Tensors<'_>,
         targets: Tensors<'_>,
+        dispatch: &dyn Fn(&mut Call<'_>) -> Result<()>,
+    ) -> Result<Outputs> {
+        let find: Option<sharing::Find> = if targets.is_empty() { None } else { Some(sharing::indirect) };
+        Self::run_with(info, types, gpu, [inputs, targets], find, dispatch)
+    }
+
+    fn run_with(
+        info: &'static OpInfo,
+        types: &[DType],
+        gpu: Option<&Gpu>,
+        [inputs, targets]: [Tensors<'_>; 2],
+        find_indirect: Option<sharing::Find>,
         dispatch: &dyn Fn(&mut Call<'_>) -> Result<()>,
     ) -> Result<Outputs> {
         let attempt = |gpu| {
@@ -68,7 +84,7 @@ impl<'a> Call<'a> {
                 gpu,
                 inputs,
                 targets,
-                indirect: sharing::indirect(info, inputs, targets)?,
+                indirect: find_indirect.map_or(Ok(SmallVec::new()), |find| find(info, inputs, targets))?,
                 in_place: SmallVec::new(),
                 outputs: Outputs::default(),
                 copies: SmallVec::new(),
@@ -77,6 +93,7 @@ impl<'a> Call<'a> {
                 work: Work::default(),
                 variant: "",
                 misfit: None,
+                bad_param: None,
                 last_misfit: None,
             };
             dispatch(&mut call)?;
@@ -210,6 +227,9 @@ impl<'a> Call<'a> {
 
     /// Ends a pass, with the bindings and params given since the last.
     pub fn launch(&mut self, pass: &'static str, kernel: Option<&'static Kernel>, grid: [i64; 3]) -> Result<()> {
+        if let Some(error) = self.bad_param.take() {
+            return Err(error);
+        }
         if grid.iter().any(|size| *size < 0) {
             return Err(error!(Invalid, "the pass `{pass}` has a grid of {grid:?}"));
         }

@@ -1,11 +1,13 @@
 //! Writing a pass's params, each checked against its field's type.
+//!
+//! A failure waits for the pass's launch. Each `?` in generated code costs build time, and params are most of that code.
 
 use bytemuck::Pod;
 
 use super::Call;
 use crate::Result;
 use crate::error::error;
-use crate::eval::Scalar;
+use crate::eval::{Eval, Scalar};
 
 fn narrowed<T: TryFrom<i64>>(name: &str, value: i64) -> Result<T> {
     T::try_from(value).map_err(|_| {
@@ -14,9 +16,16 @@ fn narrowed<T: TryFrom<i64>>(name: &str, value: i64) -> Result<T> {
 }
 
 impl Call<'_> {
-    fn param(&mut self, offset: usize, value: impl Pod) -> Result<()> {
-        self.work.param(offset, value);
-        Ok(())
+    fn param(&mut self, offset: usize, value: Result<impl Pod>) {
+        match value {
+            Ok(value) => self.work.param(offset, value),
+            Err(error) => self.refuse_param(error),
+        }
+    }
+
+    #[cold]
+    fn refuse_param(&mut self, error: crate::Error) {
+        self.bad_param.get_or_insert(error);
     }
 
     fn list<T: Copy>(
@@ -25,43 +34,54 @@ impl Call<'_> {
         offset: usize,
         values: &[T],
         len: usize,
-        one: fn(&mut Self, &str, usize, T) -> Result<()>,
-    ) -> Result<()> {
+        one: fn(&mut Self, &str, usize, T),
+    ) {
         if values.len() > len {
-            return Err(error!(Unsupported, "{name} has {} entries, and the kernel takes {len}", values.len()));
+            return self.refuse_param(error!(
+                Unsupported,
+                "{name} has {} entries, and the kernel takes {len}",
+                values.len()
+            ));
         }
-        values.iter().enumerate().try_for_each(|(i, value)| one(self, name, offset + 4 * i, *value))
+        values.iter().enumerate().for_each(|(i, value)| one(self, name, offset + 4 * i, *value));
     }
 
-    pub fn param_u32(&mut self, name: &str, offset: usize, value: i64) -> Result<()> {
-        self.param(offset, narrowed::<u32>(name, value)?)
+    pub fn param_u32(&mut self, name: &str, offset: usize, value: i64) {
+        self.param(offset, narrowed::<u32>(name, value));
     }
 
-    pub fn param_i32(&mut self, name: &str, offset: usize, value: i64) -> Result<()> {
-        self.param(offset, narrowed::<i32>(name, value)?)
+    pub fn try_param_u32(&mut self, name: &str, offset: usize, value: Eval<i64>) {
+        match value {
+            Ok(value) => self.param_u32(name, offset, value),
+            Err(fault) => self.refuse_param(fault.into()),
+        }
     }
 
-    pub fn param_f32(&mut self, _: &str, offset: usize, value: f64) -> Result<()> {
-        self.param(offset, value as f32)
+    pub fn param_i32(&mut self, name: &str, offset: usize, value: i64) {
+        self.param(offset, narrowed::<i32>(name, value));
     }
 
-    pub fn param_i64(&mut self, _: &str, offset: usize, value: i64) -> Result<()> {
-        self.param(offset, value)
+    pub fn param_f32(&mut self, _name: &str, offset: usize, value: f64) {
+        self.work.param(offset, value as f32);
     }
 
-    pub fn param_bits(&mut self, _: &str, offset: usize, value: Scalar) -> Result<()> {
-        self.param(offset, value.bits)
+    pub fn param_i64(&mut self, _name: &str, offset: usize, value: i64) {
+        self.work.param(offset, value);
     }
 
-    pub fn param_u32s(&mut self, name: &str, offset: usize, values: &[i64], len: usize) -> Result<()> {
-        self.list(name, offset, values, len, Self::param_u32)
+    pub fn param_bits(&mut self, _name: &str, offset: usize, value: Scalar) {
+        self.work.param(offset, value.bits);
     }
 
-    pub fn param_i32s(&mut self, name: &str, offset: usize, values: &[i64], len: usize) -> Result<()> {
-        self.list(name, offset, values, len, Self::param_i32)
+    pub fn param_u32s(&mut self, name: &str, offset: usize, values: &[i64], len: usize) {
+        self.list(name, offset, values, len, Self::param_u32);
     }
 
-    pub fn param_f32s(&mut self, name: &str, offset: usize, values: &[f64], len: usize) -> Result<()> {
-        self.list(name, offset, values, len, Self::param_f32)
+    pub fn param_i32s(&mut self, name: &str, offset: usize, values: &[i64], len: usize) {
+        self.list(name, offset, values, len, Self::param_i32);
+    }
+
+    pub fn param_f32s(&mut self, name: &str, offset: usize, values: &[f64], len: usize) {
+        self.list(name, offset, values, len, Self::param_f32);
     }
 }

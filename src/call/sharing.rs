@@ -6,12 +6,11 @@ use super::{OpInfo, Tensors};
 use crate::Result;
 use crate::error::error;
 
+pub(super) type Find = fn(&OpInfo, Tensors<'_>, Tensors<'_>) -> Result<SmallVec<[bool; 16]>>;
+
 /// For each target in order, whether it must be written through scratch: wgpu refuses a buffer that one dispatch
 /// both reads and writes, even at ranges that lie apart. Targets that overlap are an error.
 pub(super) fn indirect(info: &OpInfo, inputs: Tensors<'_>, targets: Tensors<'_>) -> Result<SmallVec<[bool; 16]>> {
-    if targets.is_empty() {
-        return Ok(SmallVec::new());
-    }
     // The buffer, the start and the end of each argument, and its number if it is a target.
     let mut ranges = SmallVec::<[([u64; 3], Option<usize>); 16]>::new();
     ranges.extend(targets.iter().copied().flatten().enumerate().map(|(i, target)| (target.range(), Some(i))));

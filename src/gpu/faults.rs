@@ -5,14 +5,14 @@
 //! the next read of each thread whose work had that flag.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::batch::Batch;
 use super::mapping::{Mapping, SMALL_READ};
 use super::work::Bound;
 use super::{Block, Gpu, lock};
 use crate::backend::verdicts::ARE_LATE;
-use crate::backend::{Backend, Handle, Slice, Usage};
+use crate::backend::{Backend, Shared, Slice, Usage};
 use crate::error::error;
 use crate::{Error, ErrorKind, Result};
 
@@ -48,7 +48,18 @@ impl PartialEq for Thread {
 
 pub(super) struct Faults {
     block: Arc<Block>,
-    ledger: Mutex<Ledger>,
+    /// The first flag brings it, so a program whose ops raise no faults links none of its code.
+    ledger: OnceLock<Box<Mutex<dyn Keeping>>>,
+}
+
+/// What the [`Ledger`] does for the methods of [`Faults`].
+trait Keeping: Shared {
+    fn flag(&mut self, op: &'static str, message: &'static str) -> Result<usize>;
+    fn count(&self) -> usize;
+    fn note_use(&mut self, flag: usize);
+    fn expect(&mut self, copy: &Mapping);
+    fn collect(&mut self, gpu: &Gpu, batch: &Batch) -> Result<Option<Mapping>>;
+    fn report(&mut self, reader: &Thread, batch: u64) -> Result<()>;
 }
 
 #[derive(Default)]
@@ -78,53 +89,92 @@ struct Notice {
 impl Faults {
     pub fn new(backend: &dyn Backend) -> Result<Self> {
         let block = Block::unpooled(backend.create_buffer(SMALL_READ, Usage::Storage)?, backend);
-        Ok(Self { block, ledger: Mutex::default() })
+        Ok(Self { block, ledger: OnceLock::new() })
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut dyn Keeping) -> T) -> Option<T> {
+        self.ledger.get().map(|ledger| work(&mut *lock(ledger)))
     }
 
     /// Notes that this thread has queued work that writes `bound`, if that is a flag.
     pub fn note_use(&self, bound: &Bound) {
         if Arc::ptr_eq(&bound.block, &self.block) {
-            let (entry, uses) =
-                (((bound.offset / FLAG_STEP) as usize, Thread::current()), &mut lock(&self.ledger).uses);
-            if !uses.contains(&entry) {
-                uses.retain(|(_, thread)| thread.is_alive());
-                uses.push(entry);
-            }
+            self.with(|ledger| ledger.note_use((bound.offset / FLAG_STEP) as usize));
         }
     }
 
     /// The flags that are given out.
     pub fn slice<'a>(&'a self, gpu: &Gpu) -> Result<Slice<'a>> {
-        let size = lock(&self.ledger).flags.len().max(1) as u64 * FLAG_STEP;
+        let size = self.with(|ledger| ledger.count()).unwrap_or(0).max(1) as u64 * FLAG_STEP;
         Ok(Slice { buffer: gpu.place(&self.block)?, offset: 0, size })
     }
 
-    /// Takes over a copy of the flags that was just submitted.
-    pub fn expect(&self, gpu: &Gpu, copy: Handle, size: u64, batch: u64) -> Mapping {
-        let (mapping, ledger) = (Mapping::start(gpu, copy, size, batch), &mut *lock(&self.ledger));
-        // The list keeps its room, so that a warm call allocates nothing.
-        ledger.unread.push_back((mapping.clone(), ledger.uses.clone()));
-        ledger.uses.clear();
-        mapping
+    /// Takes over a copy of the flags that was just submitted, unless there are none yet.
+    pub fn take_over(&self, copy: &Mapping) -> bool {
+        self.with(|ledger| ledger.expect(copy)).is_some()
     }
 
     /// Looks at the copies that have arrived, and gives the oldest that hasn't.
     pub fn collect(&self, gpu: &Gpu, batch: &Batch) -> Result<Option<Mapping>> {
-        let ledger = &mut *lock(&self.ledger);
-        let has_arrived = |copy: &Mapping| {
-            copy.signal.outcome().is_some() && (!ARE_LATE || gpu.backend().verdicts().are_in(copy.batch))
-        };
-        while let Some((copy, uses)) = ledger.unread.pop_front_if(|(copy, _)| has_arrived(copy)) {
-            if copy.signal.outcome() == Some(true) && !batch.refusals.is_void(copy.batch) {
-                copy.read(gpu, &mut |bytes| ledger.take_in(bytes, &uses, copy.batch))?;
-            }
-        }
-        Ok(ledger.unread.front().map(|(copy, _)| copy.clone()))
+        self.with(|ledger| ledger.collect(gpu, batch)).unwrap_or(Ok(None))
     }
 
     /// Fails with the faults, up to the end of `batch`, that `reader` is to hear of.
     pub fn report(&self, reader: &Thread, batch: u64) -> Result<()> {
-        let Ledger { flags, untold, .. } = &mut *lock(&self.ledger);
+        self.with(|ledger| ledger.report(reader, batch)).unwrap_or(Ok(()))
+    }
+}
+
+impl Keeping for Ledger {
+    fn flag(&mut self, op: &'static str, message: &'static str) -> Result<usize> {
+        let (thread, flags) = (Thread::current(), &mut self.flags);
+        let is_same = |a: &str, b: &str| std::ptr::eq(a, b) || a == b;
+        let find = |is_fit: &dyn Fn(&Thread) -> bool| {
+            flags.iter().position(|flag| is_fit(&flag.owner) && is_same(flag.op, op) && is_same(flag.message, message))
+        };
+        let own = find(&|owner| *owner == thread);
+        let flag = own.or_else(|| find(&|owner| !owner.is_alive() || flags.len() >= MAX_PRIVATE_FLAGS));
+        let flag = flag.unwrap_or(flags.len());
+        match flags.get_mut(flag) {
+            Some(flag) => flag.owner = thread,
+            None if flag < MAX_FLAGS => flags.push(Flag { op, message, owner: thread }),
+            None => return Err(error!(Unsupported, "a Gpu tells at most {MAX_FLAGS} kinds of fault apart")),
+        }
+        Ok(flag)
+    }
+
+    fn count(&self) -> usize {
+        self.flags.len()
+    }
+
+    fn note_use(&mut self, flag: usize) {
+        let entry = (flag, Thread::current());
+        if !self.uses.contains(&entry) {
+            self.uses.retain(|(_, thread)| thread.is_alive());
+            self.uses.push(entry);
+        }
+    }
+
+    fn expect(&mut self, copy: &Mapping) {
+        // The list keeps its room, so that a warm call allocates nothing.
+        self.unread.push_back((copy.clone(), self.uses.clone()));
+        self.uses.clear();
+    }
+
+    fn collect(&mut self, gpu: &Gpu, batch: &Batch) -> Result<Option<Mapping>> {
+        let has_arrived = |copy: &Mapping| {
+            copy.signal.outcome().is_some() && (!ARE_LATE || gpu.backend().verdicts().are_in(copy.batch))
+        };
+        while let Some((copy, uses)) = self.unread.pop_front_if(|(copy, _)| has_arrived(copy)) {
+            if copy.signal.outcome() == Some(true) && !batch.refusals.is_void(copy.batch) {
+                copy.read(gpu, &mut |bytes| self.take_in(bytes, &uses, copy.batch))?;
+            }
+        }
+        Ok(self.unread.front().map(|(copy, _)| copy.clone()))
+    }
+
+    fn report(&mut self, reader: &Thread, batch: u64) -> Result<()> {
+        let Ledger { flags, untold, .. } = self;
         let is_due = |notice: &mut Notice| notice.batch <= batch && notice.to.as_ref().is_none_or(|to| to == reader);
         let (mut first, mut others, mut told) = (None, String::new(), Vec::new());
         for Notice { flag, index, .. } in untold.extract_if(.., is_due) {
@@ -166,19 +216,8 @@ impl Ledger {
 impl Gpu {
     /// The flag that a kernel of `op` sets to raise `message`, for this thread.
     pub(crate) fn fault_flag(&self, op: &'static str, message: &'static str) -> Result<Bound> {
-        let (thread, flags) = (Thread::current(), &mut lock(&self.0.faults.ledger).flags);
-        let is_same = |a: &str, b: &str| std::ptr::eq(a, b) || a == b;
-        let find = |is_fit: &dyn Fn(&Thread) -> bool| {
-            flags.iter().position(|flag| is_fit(&flag.owner) && is_same(flag.op, op) && is_same(flag.message, message))
-        };
-        let own = find(&|owner| *owner == thread);
-        let flag = own.or_else(|| find(&|owner| !owner.is_alive() || flags.len() >= MAX_PRIVATE_FLAGS));
-        let flag = flag.unwrap_or(flags.len());
-        match flags.get_mut(flag) {
-            Some(flag) => flag.owner = thread,
-            None if flag < MAX_FLAGS => flags.push(Flag { op, message, owner: thread }),
-            None => return Err(error!(Unsupported, "a Gpu tells at most {MAX_FLAGS} kinds of fault apart")),
-        }
-        Ok(Bound::new(self.0.faults.block.clone(), flag as u64 * FLAG_STEP, FLAG_BYTES as u64))
+        let Faults { block, ledger } = &self.0.faults;
+        let flag = lock(ledger.get_or_init(|| Box::new(Mutex::new(Ledger::default())))).flag(op, message)?;
+        Ok(Bound::new(block.clone(), flag as u64 * FLAG_STEP, FLAG_BYTES as u64))
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct Read {
     gpu: Gpu,
     thread: Thread,
     flags: Mapping,
+    /// Whether it is for this read to hand their buffer back.
+    owns_flags: bool,
     data: Option<Mapping>,
 }
 
@@ -23,6 +25,9 @@ impl Read {
     async fn show(self, block: bool, read: &mut (dyn FnMut(&[u8]) + Send)) -> Result<()> {
         let (gpu, faults) = (&self.gpu, &self.gpu.0.faults);
         self.flags.finish(gpu, block).await?;
+        if self.owns_flags {
+            self.flags.read(gpu, &mut |_| ())?;
+        }
         match &self.data {
             Some(data) => data.finish(gpu, block).await.and_then(|()| data.read(gpu, read))?,
             None => read(&[]),
@@ -98,10 +103,11 @@ impl Gpu {
         let downloads: Vec<_> = from.iter().zip(&to).map(|(&(from, clear), to)| Download { from, to, clear }).collect();
         let number = batch.number;
         batch.submit(self, &downloads, source.as_ref().is_some_and(|source| source.block.is_exposed()))?;
-        let flags = faults.expect(self, to[0].clone(), downloads[0].from.size, number);
+        let flags = Mapping::start(self, to[0].clone(), downloads[0].from.size, number);
+        let owns_flags = !faults.take_over(&flags);
         // The work that fills it may just have been refused.
         source.iter().try_for_each(|source| batch.refusals.check_filled(&source.block, "the tensor"))?;
         let data = downloads.get(1).map(|data| Mapping::start(self, data.to.clone(), data.from.size, number));
-        Ok(Read { gpu: self.clone(), thread: Thread::current(), flags, data })
+        Ok(Read { gpu: self.clone(), thread: Thread::current(), flags, owns_flags, data })
     }
 }

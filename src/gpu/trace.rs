@@ -37,6 +37,9 @@ pub(crate) struct Trace {
     pub held: HashMap<u64, (Lease, Origin)>,
     /// Whether a plan will fill what the ops made.
     pub is_kept: bool,
+    /// Calls reach these through the trace, so that a program which never makes one links neither.
+    hold: fn(&mut Self, &Lease, Origin),
+    add: fn(&Gpu, &Work, Purpose) -> Result<()>,
 }
 
 impl Drop for Trace {
@@ -73,7 +76,17 @@ impl Gpu {
             return Err(error!(Invalid, "a capture can't start inside another"));
         }
         let (work, held) = Default::default();
-        TRACE.set(Some(Trace { gpu: self.clone(), purpose, work, held, is_kept: false }));
+        let hold =
+            |trace: &mut Trace, lease: &Lease, origin| _ = trace.held.insert(lease.block.id, (lease.clone(), origin));
+        TRACE.set(Some(Trace {
+            gpu: self.clone(),
+            purpose,
+            work,
+            held,
+            is_kept: false,
+            hold,
+            add: Self::add_to_trace,
+        }));
         let _guard = Tracing;
         let output = ops()?;
         Ok((output, TRACE.take().ok_or_else(|| error!(Invalid, "the capture ended early"))?))
@@ -108,18 +121,18 @@ impl Gpu {
     }
 
     pub(crate) fn note_made(&self, lease: &Lease, origin: Origin) {
-        if self.purpose() == Some(Purpose::Capture) {
-            tracing(|trace| trace.held.insert(lease.block.id, (lease.clone(), origin)));
-        }
+        tracing(|trace| {
+            (trace.gpu == *self && trace.purpose == Purpose::Capture).then(|| (trace.hold)(trace, lease, origin))
+        });
     }
 
     /// Hands a call's dispatches to the trace, or else to the batch.
     pub(crate) fn commit(&self, work: &Work) -> Result<()> {
-        match tracing(|trace| Some((trace.gpu == *self, trace.purpose))) {
+        match tracing(|trace| Some((trace.gpu == *self, trace.purpose, trace.add))) {
             _ if work.launches.is_empty() => Ok(()),
             None => self.enqueue(work),
-            Some((false, _)) => self.refuse_in_others_trace(),
-            Some((true, purpose)) => self.add_to_trace(work, purpose),
+            Some((false, ..)) => self.refuse_in_others_trace(),
+            Some((true, purpose, add)) => add(self, work, purpose),
         }
     }
 

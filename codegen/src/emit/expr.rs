@@ -234,7 +234,10 @@ impl<'a> Emitter<'a> {
                 let name = format_ident!("{}", own.members[*position].1);
                 let record = match &args[0].op {
                     Op::Named(own, level) => match self.local(own, *level, &args[0].args[0])? {
-                        Local { name, fallible: true, .. } => self.checked(quote!(rt::borrowed(&#name))).tokens,
+                        Local { name, fallible: true, .. } => {
+                            self.fallible = true;
+                            quote!(rt::borrowed!(#name))
+                        }
                         Local { name, .. } => quote!(#name),
                     },
                     _ => self.value(&args[0])?.operand(),

@@ -66,11 +66,18 @@ pub fn attempt<T>(expression: impl FnOnce() -> Eval<T>) -> Eval<T> {
     expression()
 }
 
-/// A value where it lies, since `?` on the value itself would copy all of it.
-#[inline(always)]
-pub fn borrowed<T>(value: &Eval<T>) -> Eval<&T> {
-    value.as_ref().map_err(|fault| *fault)
+/// A value where it lies, since `?` on the value itself would copy all of it. rustc takes far longer over a function.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __borrowed {
+    ($value:ident) => {
+        match $value {
+            Ok(ref value) => value,
+            Err(fault) => return Err(fault.into()),
+        }
+    };
 }
+pub use __borrowed as borrowed;
 
 /// Evaluates a guard. One that fails is false.
 #[inline(always)]

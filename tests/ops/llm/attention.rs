@@ -172,7 +172,8 @@ fn keys_split_between_workgroups() {
     let mut rng = Rng::new(4);
     for (keys, size) in around(&[128, 512, 2176]).zip([512, 260, 128, 36, 32, 4, 32, 64, 80]) {
         let sizes = Sizes { batch: 1, group: 1 + keys % 5, keys, size, value_size: rng.pick(&[size, 12]), ..LONG };
-        assert_eq!(sizes.trial(&mut rng, FLOATS[keys % 2]).check()[1], Some("split"));
+        let taken = sizes.trial(&mut rng, FLOATS[keys % 2]).check();
+        assert!(matches!(taken, [Some("split" | "cooperative_split"), Some("split")]), "{taken:?}");
         Sizes { queries: 2, ..sizes }.with_any_options(&mut rng, FLOATS[1 - keys % 2]).check();
     }
     Sizes { size: 516, ..SMALL }.trial(&mut rng, F32).check();
