@@ -2,7 +2,7 @@
 //!
 //! It is not generic: all dtypes share it, and each brings its own table of kernels.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 
 use super::expr::{Emitter, plain};
@@ -297,21 +297,10 @@ fn field(field: &Field, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
         ty => ty.wgsl(),
     };
     let (name, offset, value) = (&field.name, names::index(field.offset as usize), emitter.argument(&field.value)?);
-    if let (FieldType::U32, None, Some(attempt)) = (field.ty, field.len, unwrapped(&value)) {
+    if let (FieldType::U32, None, Some(attempt)) = (field.ty, field.len, super::expr::unwrapped(&value)) {
         return Ok(quote!(call.try_param_u32(#name, #offset, #attempt);));
     }
     let function = format_ident!("param_{kind}{}", if field.len.is_some() { "s" } else { "" });
     let len = field.len.map(|len| names::index(len as usize)).into_iter();
     Ok(quote!(call.#function(#name, #offset, #value #(, #len)*);))
-}
-
-/// Of an integer that is a name or a call with a `?`, that name or call.
-fn unwrapped(value: &TokenStream) -> Option<TokenStream> {
-    let mut tokens: Vec<_> = value.clone().into_iter().collect();
-    let is = |token: &TokenTree, any: &str| matches!(token, TokenTree::Punct(own) if any.contains(own.as_char()));
-    tokens.pop().filter(|last| is(last, "?"))?;
-    let path = if let [path @ .., TokenTree::Group(_)] = &tokens[..] { path } else { &tokens };
-    path.iter()
-        .all(|token| matches!(token, TokenTree::Ident(_)) || is(token, ":<>"))
-        .then(|| tokens.iter().cloned().collect())
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 
 use super::names;
@@ -36,6 +36,11 @@ impl Code {
     pub fn operand(self) -> TokenStream {
         let tokens = self.tokens;
         if self.compound { quote!((#tokens)) } else { tokens }
+    }
+
+    /// As an `Eval`, with no more `?`s than it needs: they are most of rustc's time.
+    fn attempt(&self) -> TokenStream {
+        unwrapped(&self.tokens).filter(|_| !self.compound).unwrap_or_else(|| quote!(Ok(#self)))
     }
 }
 
@@ -92,7 +97,8 @@ impl<'a> Emitter<'a> {
     /// A guard, which is false where it fails.
     pub fn guard(&mut self, guard: &Expr) -> Result<Code> {
         let (code, fallible) = self.isolated(guard)?;
-        Ok(if fallible { atom(quote!(rt::holds(|| Ok(#code)))) } else { code })
+        let attempt = code.attempt();
+        Ok(if fallible { atom(quote!(rt::holds(|| #attempt))) } else { code })
     }
 
     fn isolated(&mut self, expr: &Expr) -> Result<(Code, bool)> {
@@ -408,7 +414,10 @@ impl<'a> Emitter<'a> {
                 _ => quote!(_),
             };
             self.statements.entry(level).or_default().extend(match (fallible, &value.ty) {
-                (true, _) => quote!(let #name = rt::attempt::<#ty>(|| Ok(#code));),
+                (true, _) => {
+                    let attempt = code.attempt();
+                    quote!(let #name = rt::attempt::<#ty>(|| #attempt);)
+                }
                 (false, Type::Int | Type::Float) => quote!(let #name: #ty = #code;),
                 (false, _) => quote!(let #name = #code;),
             });
@@ -443,7 +452,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn arith(&mut self, arith: Arith, expr: &Expr) -> Result<Code> {
-        let args = self.values(&expr.args)?;
+        let mut args = self.values(&expr.args)?;
+        if matches!(arith, Arith::Min | Arith::Max) && args[0].tokens.to_string() == args[1].tokens.to_string() {
+            return Ok(args.remove(0));
+        }
         let function = names::snake(&format!("{arith:?}"));
         Ok(match (&expr.ty, arith) {
             (Type::Int, Arith::Min | Arith::Max) => atom(quote!(i64::#function(#(#args),*))),
@@ -539,7 +551,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Nested `match`es and `if`s. The last arm of each takes whatever is left.
+    /// Nested `match`es and `if`s. The arm with the most values takes whatever is left.
     pub fn tree<Leaf>(&mut self, tree: &Tree<Leaf>, leaf: &dyn Fn(&mut Self, &Leaf) -> Code) -> Result<Code> {
         let (subject, arms) = match tree {
             Tree::Leaf(value) => return Ok(leaf(self, value)),
@@ -551,6 +563,9 @@ impl<'a> Emitter<'a> {
             let (then, otherwise) = (&bodies[0], &bodies[1]);
             return Ok(compound(quote!(if #scrutinee { #then } else { #otherwise })));
         };
+        let mut arms: Vec<_> = arms.iter().map(|(values, _)| values).zip(&bodies).collect();
+        arms.sort_by_key(|(values, _)| values.len());
+        let bodies = arms.iter().map(|(_, body)| body);
         let patterns = arms.iter().map(|(values, _)| {
             let patterns = values.iter().map(|value| self.pattern(given, value));
             quote!(#(#patterns)|*)
@@ -558,6 +573,17 @@ impl<'a> Emitter<'a> {
         let patterns = patterns.take(arms.len() - 1).chain([quote!(_)]);
         Ok(compound(quote!(match #scrutinee { #(#patterns => #bodies,)* })))
     }
+}
+
+/// Of a name or a call with a `?`, that name or call. `value` is no comparison.
+pub(super) fn unwrapped(value: &TokenStream) -> Option<TokenStream> {
+    let mut tokens: Vec<_> = value.clone().into_iter().collect();
+    let is = |token: &TokenTree, any: &str| matches!(token, TokenTree::Punct(own) if any.contains(own.as_char()));
+    tokens.pop().filter(|last| is(last, "?"))?;
+    let path = if let [path @ .., TokenTree::Group(_)] = &tokens[..] { path } else { &tokens };
+    path.iter()
+        .all(|token| matches!(token, TokenTree::Ident(_)) || is(token, ":<>"))
+        .then(|| tokens.iter().cloned().collect())
 }
 
 pub(super) fn plain(tokens: TokenStream) -> Code {
