@@ -41,7 +41,7 @@ def generator_keys() -> set[str]:
     """The generator lists the keys of each kind of object in a string."""
     paths = [*(ROOT / "codegen/src/check").glob("*.rs"), ROOT / "codegen/src/read/families.rs"]
     source = "".join(path.read_text() for path in paths)
-    lists = re.findall(r'(?:only_keys\(\s*|KEYS: &str = |ports\("\w+", )"([^"]*)"', source)
+    lists = re.findall(r'(?:only_keys\(\s*|check_keys\(op, |KEYS: &str = |ports\("\w+", )"([^"]*)"', source)
     lists += re.findall(r'NOTES: &str = "([^"]*)"', (ROOT / "codegen/src/read/dialect.rs").read_text())
     # `fields` belongs to dialect 1.0, and any object takes the next two, and families are gone before the check.
     return set(re.findall(r"[$\w]+", " ".join(lists))) - {"fields"} | {"description", "provenance", "variantFamilies"}

@@ -1,20 +1,22 @@
 //! The driver: finds the ops, and takes each through the stages, in parallel.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 use std::{env, thread};
 
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::dtype::DType;
 use crate::kernel::{Kiln, Validated};
+use crate::library::Library;
+use crate::model::Operator;
 use crate::output::{Built, Generated};
 use crate::read::SearchPath;
 use crate::read::json::Json;
+use crate::specialise::Specialised;
 use crate::sweep::{self, Candidate};
-use crate::{check, emit, read, specialise, summary};
+use crate::{catalog, check, emit, read, specialise, summary};
 
 /// Unoptimised, the recursive stages and naga need far more than a thread's default.
 const STACK_BYTES: usize = 256 << 20;
@@ -30,14 +32,19 @@ pub struct Generator {
     calls: Vec<Call>,
     dynamic: bool,
     is_opkiln: bool,
-    /// For compiled models: the only ops to build, each with the assignments that get kernels.
-    uses: Option<BTreeMap<PathBuf, Vec<Vec<DType>>>>,
+    is_for_models: bool,
 }
 
-/// One op to build, perhaps with other tunables.
-struct Job {
-    folder: PathBuf,
-    candidate: Option<(usize, Candidate)>,
+/// One op to build.
+#[derive(Default)]
+pub(crate) struct Job {
+    pub folder: PathBuf,
+    /// Other tunables, for a sweep.
+    pub candidate: Option<(usize, Candidate)>,
+    /// For compiled models, the only calls that it gets.
+    pub calls: Option<Vec<catalog::Call>>,
+    /// The op, if it was composed for them, and so has no manifest.
+    pub composed: Option<Arc<Operator>>,
 }
 
 impl Generator {
@@ -105,8 +112,8 @@ impl Generator {
         self
     }
 
-    pub(crate) fn for_models(self, uses: BTreeMap<PathBuf, Vec<Vec<DType>>>) -> Self {
-        Self { uses: Some(uses), ..self }
+    pub(crate) fn for_models(self) -> Self {
+        Self { is_for_models: true, ..self }
     }
 
     /// Generates into `$OUT_DIR/opkiln`, and has Cargo run the build script again when an input changes.
@@ -129,7 +136,8 @@ impl Generator {
             return Err(error.hint("depend on the same version of both").into());
         }
         let runtime = self.runtime_folder()?;
-        let inputs = self.ops.iter().chain(&self.templates).cloned().chain([runtime.join("templates")]);
+        let inputs =
+            self.ops.iter().chain(&self.templates).cloned().chain(["templates", "ops"].map(|own| runtime.join(own)));
         inputs.for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
         Ok(Path::new(&out).join("opkiln"))
     }
@@ -137,9 +145,13 @@ impl Generator {
     /// Generates in memory, for the command and for tests.
     #[doc(hidden)]
     pub fn generate(&self) -> std::result::Result<Generated, Error> {
-        let runtime = self.runtime_folder()?;
-        let (jobs, validated) = (self.jobs()?, Validated::default());
-        let results = in_parallel(&jobs, |job| self.build_op(job, &runtime, &validated))?;
+        self.runtime_folder()?;
+        self.run(&self.jobs()?)
+    }
+
+    pub(crate) fn run(&self, jobs: &[Job]) -> std::result::Result<Generated, Error> {
+        let (runtime, library, validated) = (self.runtime_folder()?, Library::new(self)?, Validated::default());
+        let results = in_parallel(jobs, |job| self.build_op(job, &library, &validated))?;
         let mut errors = Vec::new();
         let built: Vec<_> =
             results.into_iter().filter_map(|result| result.map_err(|batch| errors.extend(batch)).ok()).collect();
@@ -155,37 +167,46 @@ impl Generator {
         Ok(Generated::new(files, built))
     }
 
-    fn build_op(
+    fn specialise_manifest(
         &self,
         job: &Job,
-        runtime: &Path,
+        library: &Library,
         validated: &Validated,
-    ) -> std::result::Result<Built, Vec<Diagnostic>> {
-        let start = Instant::now();
-        let search = self.search_path(&job.folder, runtime);
-        let only = self.uses.as_ref().map(|uses| &uses[&job.folder][..]);
-        let mut manifest = read::manifest(&job.folder.join("manifest.json"), &search)?;
-        let mut candidate = None;
-        if let Some((number, tunables)) = &job.candidate {
+    ) -> std::result::Result<Specialised, Vec<Diagnostic>> {
+        let (mut manifest, search) = library.read(&job.folder)?;
+        if let Some((_, tunables)) = &job.candidate {
             tunables.apply(&mut manifest)?;
-            candidate = Some((*number, tunables.describe()));
         }
         let calls: Vec<_> = self.calls.iter().filter(|call| is_named(&manifest, &call.op)).collect();
         let attempt = |default_limits| {
-            let op = check::operator(&manifest, &search, &calls, default_limits)?;
-            let mut kiln = Kiln::new(&search, validated, self.is_opkiln);
-            specialise::specialise(op, &mut kiln, self.is_opkiln && candidate.is_none(), only)
+            let op = library.check(&manifest, &search, &calls, default_limits)?.into();
+            let portable = self.is_opkiln && job.candidate.is_none();
+            specialise::specialise(op, &mut Kiln::new(validated, self.is_opkiln), portable, job.calls.as_deref())
         };
         // Upstream's templates take the device's limits for plain numbers, which an `override` isn't.
         let wants_numbers = |error: &Diagnostic| {
             error.mentions("_OVERRIDE")
                 || (!calls.is_empty() && (error.mentions("device") || error.mentions("build time")))
         };
-        let specialised = match attempt(false) {
+        match attempt(false) {
             Err(errors) if !self.is_opkiln && errors.iter().any(wants_numbers) => attempt(true),
             result => result,
         }
-        .map_err(|errors| check::parameters::explain(errors, &manifest, &search))?;
+        .map_err(|errors| check::parameters::explain(errors, &manifest, &search))
+    }
+
+    fn build_op(
+        &self,
+        job: &Job,
+        library: &Library,
+        validated: &Validated,
+    ) -> std::result::Result<Built, Vec<Diagnostic>> {
+        let start = Instant::now();
+        let specialised = match job.composed.clone() {
+            Some(op) => specialise::specialise(op, &mut Kiln::new(validated, true), false, job.calls.as_deref())?,
+            None => self.specialise_manifest(job, library, validated)?,
+        };
+        let candidate = job.candidate.as_ref().map(|(number, tunables)| (*number, tunables.describe()));
         let set = job.folder.parent().map(name_of).unwrap_or_default();
         let candidate = candidate.as_ref().map(|(number, tunables)| (*number, tunables.as_str()));
         let emitted = emit::operator(&specialised, self.is_opkiln.then_some(set), candidate, self.options())?;
@@ -194,7 +215,7 @@ impl Generator {
     }
 
     fn options(&self) -> emit::Options {
-        emit::Options { dynamic: self.dynamic, is_opkiln: self.is_opkiln, for_models: self.uses.is_some() }
+        emit::Options { dynamic: self.dynamic, is_opkiln: self.is_opkiln, for_models: self.is_for_models }
     }
 
     /// No template of another crate's takes the place of one that opkiln's own ops use.
@@ -226,16 +247,13 @@ impl Generator {
     }
 
     fn jobs(&self) -> Result<Vec<Job>> {
-        if let Some(uses) = &self.uses {
-            return Ok(uses.keys().map(|folder| Job { folder: folder.clone(), candidate: None }).collect());
-        }
         let swept = env::var("OPKILN_SWEEP").unwrap_or_default();
         let mut jobs = Vec::new();
         for folder in self.own_folders()? {
             let is_swept = swept.split(',').any(|name| name == name_of(&folder));
             let candidates = if is_swept { sweep::candidates(&folder)? } else { Vec::new() };
             let candidates = [None].into_iter().chain(candidates.into_iter().enumerate().map(Some));
-            jobs.extend(candidates.map(|candidate| Job { folder: folder.clone(), candidate }));
+            jobs.extend(candidates.map(|candidate| Job { folder: folder.clone(), candidate, ..Job::default() }));
         }
         Ok(jobs)
     }

@@ -275,6 +275,11 @@ impl Expr {
         Self::constant(Value::text(value))
     }
 
+    /// A list of ints.
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(Op::List, Type::Ints, items.into_iter().collect())
+    }
+
     pub fn missing(reason: String) -> Self {
         Self::new(Op::Missing(reason), Type::Missing, Vec::new())
     }
@@ -302,6 +307,15 @@ impl Expr {
 
     pub fn negated(&self) -> Self {
         self.apply(Op::Not, Type::Bool)
+    }
+
+    /// `then` if this holds, and else `otherwise`, which has the same type.
+    pub fn choose(&self, then: Self, otherwise: Self) -> Self {
+        Self::new(Op::If, then.ty.clone(), vec![self.clone(), then, otherwise])
+    }
+
+    pub fn equals(&self, other: &Self) -> Self {
+        self.test(Op::Compare("=="), other)
     }
 
     /// `self` when `condition` holds, and else nothing, for a reason.

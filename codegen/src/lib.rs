@@ -22,7 +22,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-// Each op goes through read → check → specialise → kernel (render, validate) → emit.
+// Each op goes through read → check → specialise → kernel (render, validate) → emit. A graph is composed in `fuse`.
 mod builtins;
 #[doc(hidden)]
 #[allow(missing_docs, reason = "public only for opkiln-onnx")]
@@ -33,9 +33,11 @@ mod diagnostic;
 mod dtype;
 mod emit;
 mod fold;
+mod fuse;
 mod generator;
 mod ir;
 mod kernel;
+mod library;
 mod model;
 mod output;
 mod read;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::diagnostic::Span;
 use crate::dtype::DType;
 use crate::ir::{DTypeFact, Expr, Given, Op, Type, Value};
+use crate::read::SearchPath;
 
 pub(crate) struct Operator {
     pub name: String,
@@ -21,11 +22,22 @@ pub(crate) struct Operator {
     pub results: Vec<OutputShape>,
     pub checks: Vec<Check>,
     pub when: Expr,
-    /// In the order in which they are tried.
+    /// Tensors that pass from a stage to a later one. They are numbered as scratch, before any variant's own.
+    pub intermediates: Vec<Scratch>,
+    /// Only a graph has more than one.
+    pub stages: Vec<Stage>,
+    /// By stage, and then in the order in which they are tried.
     pub variants: Vec<Variant>,
     pub max_kernels: Option<usize>,
     /// If there are any, the op takes no other calls.
     pub declared: Vec<Declared>,
+}
+
+/// A part of an op that takes one of its own variants.
+pub(crate) struct Stage {
+    /// Whether it has anything to do.
+    pub is_needed: Expr,
+    pub first_scratch: usize,
 }
 
 /// A call that the op is specialised for.
@@ -59,6 +71,7 @@ pub(crate) enum TypeRef {
     Fixed(DType),
 }
 
+#[derive(Clone)]
 pub(crate) struct Port {
     pub name: String,
     pub onnx: String,
@@ -91,6 +104,7 @@ pub(crate) struct OutputShape {
     pub in_place: Option<usize>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Attribute {
     pub name: String,
     pub description: String,
@@ -130,6 +144,7 @@ pub(crate) enum Part {
 
 pub(crate) struct Variant {
     pub id: String,
+    pub stage: usize,
     /// What the device must have.
     pub requires: Expr,
     pub when: Expr,
@@ -161,6 +176,10 @@ pub(crate) struct Scratch {
 pub(crate) struct Pass {
     pub id: String,
     pub shader: String,
+    /// Where that and what it includes are looked up.
+    pub search: SearchPath,
+    /// The elementwise ops that are fused into it. Each gives the kernel a function.
+    pub steps: Vec<Pass>,
     /// The manifest's `shader`.
     pub span: Span,
     pub when: Option<Expr>,
@@ -219,6 +238,8 @@ pub(crate) enum Source {
     Input(usize),
     Output(usize),
     Scratch(usize),
+    /// A port that a graph leaves out.
+    Nothing,
 }
 
 pub(crate) struct Params {
@@ -227,6 +248,7 @@ pub(crate) struct Params {
     pub size: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Field {
     pub name: String,
     pub ty: FieldType,
@@ -251,6 +273,34 @@ pub(crate) enum Grid {
     Folded(Expr),
     /// The same, over the axes that have no size of their own.
     Pinned(Expr, [Option<Expr>; 3]),
+}
+
+impl Operator {
+    /// An op with nothing to it yet but its signature.
+    pub fn new(name: String, domain: &str, span: Span, signature: Signature) -> Self {
+        Self {
+            name,
+            domain: domain.to_owned(),
+            since_version: None,
+            opsets: None,
+            description: String::new(),
+            span,
+            signature,
+            results: Vec::new(),
+            checks: Vec::new(),
+            when: Expr::all([]),
+            intermediates: Vec::new(),
+            stages: vec![Stage { is_needed: Expr::bool(true), first_scratch: 0 }],
+            variants: Vec::new(),
+            max_kernels: None,
+            declared: Vec::new(),
+        }
+    }
+
+    /// A stage's variants, with their numbers.
+    pub fn variants_of(&self, stage: usize) -> impl Iterator<Item = (usize, &Variant)> {
+        self.variants.iter().enumerate().filter(move |(_, variant)| variant.stage == stage)
+    }
 }
 
 impl Signature {
@@ -333,11 +383,64 @@ impl Binding {
 }
 
 impl Pass {
+    /// A pass that always runs, once, with no bindings and no workgroups yet.
+    pub fn new(id: &str, shader: &str, search: &SearchPath, span: &Span, names: BTreeMap<String, Expr>) -> Self {
+        Self {
+            id: id.to_owned(),
+            shader: shader.to_owned(),
+            search: search.clone(),
+            steps: Vec::new(),
+            span: span.clone(),
+            when: None,
+            repeat: None,
+            groups: Vec::new(),
+            aliases: Vec::new(),
+            bindings: Vec::new(),
+            grid: Grid::Folded(Expr::int(0)),
+            turns: None,
+            workgroup_size: None,
+            names: names.into(),
+        }
+    }
+
     pub fn params(&self) -> Option<(usize, &Binding, &Params)> {
         self.bindings.iter().enumerate().find_map(|(number, binding)| match &binding.resource {
             Resource::Params(params) => Some((number, binding, params)),
             _ => None,
         })
+    }
+}
+
+impl Field {
+    pub fn bytes(&self) -> u32 {
+        self.alignment() * self.len.map_or(1, |len| len.div_ceil(4))
+    }
+
+    pub fn alignment(&self) -> u32 {
+        match (self.len, self.ty) {
+            (Some(_), _) => 16,
+            (None, FieldType::I64 | FieldType::Bits) => 8,
+            (None, _) => 4,
+        }
+    }
+}
+
+impl Params {
+    /// The fields in their order, each at the next offset that suits it.
+    pub fn new(struct_name: &str, mut fields: Vec<Field>) -> Self {
+        let mut end = 0u32;
+        for field in &mut fields {
+            field.offset = end.next_multiple_of(field.alignment());
+            end = field.offset + field.bytes();
+        }
+        let size = end.next_multiple_of(fields.iter().map(Field::alignment).max().unwrap_or(4));
+        Self { struct_name: struct_name.to_owned(), fields, size }
+    }
+
+    /// The widest first, so that nothing is padded.
+    pub fn packed(mut fields: Vec<Field>) -> Self {
+        fields.sort_by_key(|field| std::cmp::Reverse(field.alignment()));
+        Self::new("Params", fields)
     }
 }
 

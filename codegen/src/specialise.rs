@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::catalog::{self, Prospects};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::dtype::DType;
 use crate::fold::{Facts, Tree};
@@ -21,7 +22,7 @@ const DEFAULT_MAX_KERNELS: usize = 256;
 const MAX_ROUNDS: i64 = 256;
 
 pub(crate) struct Specialised {
-    pub op: Operator,
+    pub op: Arc<Operator>,
     /// A dtype for each type variable.
     pub assignments: Vec<Vec<DType>>,
     pub slots: Vec<Slot>,
@@ -37,12 +38,12 @@ pub(crate) struct Slot {
     pub kernels: Vec<Option<u64>>,
 }
 
-/// With `only`, no other assignment gets kernels.
+/// With `only`, there are kernels for no other calls.
 pub(crate) fn specialise(
-    op: Operator,
+    op: Arc<Operator>,
     kiln: &mut Kiln<'_>,
     portable: bool,
-    only: Option<&[Vec<DType>]>,
+    only: Option<&[catalog::Call]>,
 ) -> std::result::Result<Specialised, Vec<Diagnostic>> {
     let (assignments, facts): (Vec<_>, Vec<_>) = assignments(&op)?.into_iter().unzip();
     let starts = op.declared.iter().map(|call| start(&op, call, &facts)).collect::<Result<Vec<_>>>()?;
@@ -53,7 +54,8 @@ pub(crate) fn specialise(
         op: &op,
         kiln,
         assignments: &assignments,
-        only,
+        only: only.map(Prospects::new),
+        decided: Vec::new(),
         slots: Vec::new(),
         kernels: BTreeMap::new(),
         leaves: 0,
@@ -61,13 +63,13 @@ pub(crate) fn specialise(
     };
     let mut errors = Vec::new();
     let mut trees = Vec::new();
-    // For each assignment, whether a variant serves it on WebGPU's default limits.
-    let mut served = vec![op.variants.is_empty(); assignments.len()];
+    // For each stage and assignment, whether a variant serves it on WebGPU's default limits.
+    let mut served = vec![vec![op.variants.is_empty(); assignments.len()]; op.stages.len()];
     for (v, variant) in op.variants.iter().enumerate() {
         let passes = (0..variant.passes.len())
             .map(|pass| search.pass(v, pass, &facts, &starts).map_err(|error| errors.push(error)).ok().flatten());
         trees.push(passes.collect::<Vec<_>>());
-        for (a, served) in served.iter_mut().enumerate().filter(|(_, served)| portable && !**served) {
+        for (a, served) in served[variant.stage].iter_mut().enumerate().filter(|(_, served)| portable && !**served) {
             let mut facts = baseline(&facts[a]);
             let mut slots =
                 trees[v].iter().flatten().flat_map(|tree| reachable(tree, &mut facts)).collect::<Vec<_>>().into_iter();
@@ -78,7 +80,8 @@ pub(crate) fn specialise(
             break;
         }
     }
-    if let Some(a) = served.iter().position(|served| portable && errors.is_empty() && !served) {
+    let unserved = served.iter().find_map(|stage| stage.iter().position(|served| !served));
+    if let Some(a) = unserved.filter(|_| portable && errors.is_empty()) {
         let error = op.span.error(format!("no variant of {} runs on WebGPU's default limits", op.name));
         let hint =
             "add one that requires nothing, within 256 invocations, 16384 bytes of workgroup memory and 8 buffers";
@@ -136,15 +139,20 @@ pub(crate) fn assignments(op: &Operator) -> Result<Vec<(Vec<DType>, Facts)>> {
         all = all.iter().flat_map(|partial| var.dtypes.iter().map(|dtype| extend(partial, *dtype))).collect();
     }
     let accepts = Expr::all(preconditions(op));
-    all.retain_mut(|(_, facts)| {
-        !facts.refutes(&accepts)
-            && (op.variants.is_empty() || op.variants.iter().any(|variant| !facts.refutes(&variant.when)))
-    });
+    all.retain_mut(|(_, facts)| !facts.refutes(&accepts) && (op.variants.is_empty() || has_variants(op, facts)));
     if all.is_empty() {
         let error = op.span.error(format!("{} accepts no dtypes at all", op.name));
         return Err(error.hint("a check or every variant's `when` is always false"));
     }
     Ok(all)
+}
+
+/// Whether every stage that is needed may find a variant.
+fn has_variants(op: &Operator, facts: &mut Facts) -> bool {
+    let mut stages = op.stages.iter().enumerate();
+    stages.all(|(stage, own)| {
+        facts.refutes(&own.is_needed) || op.variants_of(stage).any(|(_, variant)| !facts.refutes(&variant.when))
+    })
 }
 
 /// Each assignment, with what a declared call settles. It needs no kernel if it can't be that call's, or has nothing to do.
@@ -158,7 +166,7 @@ fn start(op: &Operator, call: &Declared, assignments: &[Facts]) -> Result<Vec<St
         let mut facts = call.facts.iter().fold(facts.clone(), |facts, (atom, value)| facts.with(atom, value));
         let is_empty = |shape| matches!(shape, Ok(Value::List(dims)) if dims.contains(&Value::Int(0)));
         let is_idle = op.variants.is_empty() || op.results.iter().all(|result| is_empty(facts.fold(&result.shape)));
-        let fits = !facts.refutes(&accepts) && (is_idle || op.variants.iter().any(|own| !facts.refutes(&own.when)));
+        let fits = !facts.refutes(&accepts) && (is_idle || has_variants(op, &mut facts));
         is_taken |= fits;
         if fits && !is_idle { State::Open(facts) } else { State::Settled(None) }
     };
@@ -181,7 +189,9 @@ struct Search<'a, 'k> {
     op: &'a Operator,
     kiln: &'a mut Kiln<'k>,
     assignments: &'a [Vec<DType>],
-    only: Option<&'a [Vec<DType>]>,
+    only: Option<Prospects<'a>>,
+    /// The forks on the way to the leaf in hand.
+    decided: Vec<(Expr, Value)>,
     slots: Vec<Slot>,
     kernels: BTreeMap<u64, Arc<Kernel>>,
     leaves: usize,
@@ -208,11 +218,13 @@ impl Search<'_, '_> {
     fn explore(&mut self, v: usize, p: usize, mut states: Vec<State>) -> Result<Option<Tree<usize>>> {
         let variant = &self.op.variants[v];
         let pass = &variant.passes[p];
-        let guards = [variant.requires.clone(), variant.when.clone()].into_iter().chain(pass.when.clone());
+        let is_needed = &self.op.stages[variant.stage].is_needed;
+        let guards = [is_needed, &variant.requires, &variant.when].into_iter().chain(&pass.when).cloned();
         let guard = Expr::all(guards.chain(preconditions(self.op)));
         for a in 0..states.len() {
             let State::Open(facts) = &mut states[a] else { continue };
-            if self.only.is_some_and(|only| !only.contains(&self.assignments[a])) || facts.refutes(&guard) {
+            let is_unused = |only: &mut Prospects<'_>| !only.allow(&self.assignments[a], &guard, &self.decided);
+            if self.only.as_mut().is_some_and(is_unused) || facts.refutes(&guard) {
                 states[a] = State::Settled(None);
                 continue;
             }
@@ -265,7 +277,10 @@ impl Search<'_, '_> {
                 State::Open(facts) => State::Open(facts.with(&atom, &value)),
                 State::Settled(id) => State::Settled(*id),
             };
-            arms.extend(self.explore(v, p, states.iter().map(decide).collect())?.map(|tree| (value, tree)));
+            self.decided.push((atom.clone(), value.clone()));
+            let tree = self.explore(v, p, states.iter().map(decide).collect());
+            self.decided.pop();
+            arms.extend(tree?.map(|tree| (value, tree)));
         }
         Ok(Tree::fork(atom, arms))
     }

@@ -6,6 +6,7 @@ mod outputs;
 mod params;
 mod port;
 mod sharing;
+mod stages;
 pub(crate) mod support;
 mod upstream;
 
@@ -45,6 +46,7 @@ pub struct Call<'a> {
     scratch: SmallVec<[(usize, RawTensor); 8]>,
     scratch_count: usize,
     work: Work,
+    stage: stages::Start,
     variant: &'static str,
     /// Why the variant being tried can't run.
     misfit: Option<Misfit>,
@@ -91,6 +93,7 @@ impl<'a> Call<'a> {
                 scratch: SmallVec::new(),
                 scratch_count: 0,
                 work: Work::default(),
+                stage: stages::Start::default(),
                 variant: "",
                 misfit: None,
                 bad_param: None,
@@ -159,9 +162,7 @@ impl<'a> Call<'a> {
     pub fn variant_fits(&mut self) -> bool {
         let Some(misfit) = self.misfit.take() else { return true };
         self.last_misfit = Some((self.variant, misfit));
-        self.work.clear();
-        self.scratch.clear();
-        self.scratch_count = 0;
+        self.restart_stage();
         false
     }
 

@@ -29,10 +29,38 @@ pub(crate) enum Origin {
     Upload,
 }
 
+/// Some of a model's nodes, by name.
+#[derive(Clone, Copy)]
+pub enum Nodes {
+    One(&'static str),
+    Many(&'static [&'static str]),
+}
+
+impl Nodes {
+    pub(crate) const NONE: Self = Self::Many(&[]);
+
+    pub(crate) fn names(&self) -> &[&'static str] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Many(names) => names,
+        }
+    }
+
+    /// Makes them the nodes of the traced launches that have none yet.
+    pub(crate) fn claim(self) {
+        tracing(|trace| {
+            trace.nodes.resize(trace.work.launches.len(), self);
+            Some(())
+        });
+    }
+}
+
 pub(crate) struct Trace {
     pub gpu: Gpu,
     purpose: Purpose,
     pub work: Box<Work>,
+    /// By launch, as far as a model has claimed any.
+    pub nodes: Vec<Nodes>,
     /// A lease on every block that was made or bound, by its id.
     pub held: HashMap<u64, (Lease, Origin)>,
     /// Whether a plan will fill what the ops made.
@@ -75,13 +103,14 @@ impl Gpu {
         if TRACE.with_borrow(Option::is_some) {
             return Err(error!(Invalid, "a capture can't start inside another"));
         }
-        let (work, held) = Default::default();
+        let (work, nodes, held) = Default::default();
         let hold =
             |trace: &mut Trace, lease: &Lease, origin| _ = trace.held.insert(lease.block.id, (lease.clone(), origin));
         TRACE.set(Some(Trace {
             gpu: self.clone(),
             purpose,
             work,
+            nodes,
             held,
             is_kept: false,
             hold,

@@ -136,8 +136,8 @@ impl Work {
         self.params.truncate(params);
     }
 
-    pub fn clear(&mut self) {
-        self.launches.clear();
+    pub fn truncate(&mut self, launches: usize) {
+        self.launches.truncate(launches);
         self.abandon();
     }
 

@@ -14,25 +14,35 @@ pub use weights::{Encoding, File, Kept, Place, Weight, Weights};
 
 use crate::error::error;
 use crate::gpu::caps::Caps;
+use crate::gpu::trace::Nodes;
 use crate::gpu::work::Label;
 use crate::kernel::Kernel;
 use crate::tensor::transfer;
 use crate::{Gpu, Result};
 
-/// Names the node that failed.
+/// Names the nodes of a call, in its error and in a plan's steps.
 pub trait At {
     fn at(self, node: &'static str) -> Self;
+    fn at_all(self, nodes: &'static [&'static str]) -> Self;
 }
 
 impl<T> At for Result<T> {
     #[inline(never)]
     fn at(self, node: &'static str) -> Self {
+        Nodes::One(node).claim();
         self.map_err(|error| error.with_context(format_args!(", at the node {node:?}")))
+    }
+
+    #[inline(never)]
+    fn at_all(self, nodes: &'static [&'static str]) -> Self {
+        Nodes::Many(nodes).claim();
+        self.map_err(|error| error.with_context(format_args!(", at the nodes {nodes:?}")))
     }
 }
 
 /// Until the result is dropped, ops may take spare buffers that are larger than they need.
-pub fn share_buffers(gpu: &Gpu) -> impl Sized + '_ {
+pub fn start_run(gpu: &Gpu) -> impl Sized + '_ {
+    Nodes::NONE.claim();
     gpu.start_sharing()
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::Gpu;
-use crate::gpu::trace::Trace;
+use crate::gpu::trace::{Nodes, Trace};
 use crate::gpu::work::{Label, Launch};
 use crate::kernel::Kernel;
 
@@ -14,12 +14,15 @@ pub struct Step {
     kernel: &'static Kernel,
     label: Label,
     grid: [u32; 3],
+    nodes: Nodes,
 }
 
 impl Step {
     pub(super) fn all(trace: &Trace) -> Vec<Self> {
-        let step = |&Launch { kernel, label, grid, .. }| Self { gpu: trace.gpu.clone(), kernel, label, grid };
-        trace.work.launches.iter().map(step).collect()
+        let step =
+            |(&Launch { kernel, label, grid, .. }, nodes)| Self { gpu: trace.gpu.clone(), kernel, label, grid, nodes };
+        let nodes = trace.nodes.iter().copied().chain(std::iter::repeat(Nodes::NONE));
+        trace.work.launches.iter().zip(nodes).map(step).collect()
     }
 
     /// The op's name.
@@ -35,6 +38,11 @@ impl Step {
     /// Which of the variant's passes this is.
     pub fn pass(&self) -> &'static str {
         self.label.pass
+    }
+
+    /// The names of the nodes that its call stands for, if a compiled model made it.
+    pub fn nodes(&self) -> &[&'static str] {
+        self.nodes.names()
     }
 
     /// The workgroups along x, y and z.

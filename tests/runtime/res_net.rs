@@ -140,7 +140,7 @@ impl Model {
     }
 
     fn run(&self, mut after_each: impl FnMut()) -> Result<Tensor<u32>> {
-        let (mut live, _sharing) = (HashMap::new(), opkiln::__private::model::share_buffers(self.input.gpu()));
+        let (mut live, _sharing) = (HashMap::new(), opkiln::__private::model::start_run(self.input.gpu()));
         for (step, &(layer, _)) in self.net.0.iter().enumerate() {
             let y = match layer {
                 Layer::Input => self.input.clone(),

@@ -1,7 +1,7 @@
 //! One node's call of an op: its attributes and dtypes, and what follows for its outputs.
 
 use std::hash::{Hash, Hasher};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use opkiln_core::DType as Row;
 
@@ -14,7 +14,7 @@ use crate::model::{Attribute, AttributeKind, Part, TypeRef};
 
 #[derive(Clone)]
 pub struct Call {
-    pub(super) op: Rc<Op>,
+    pub(super) op: Arc<Op>,
     /// A dtype for each type variable, once [`outputs`](Self::outputs) has settled them.
     pub(super) types: Vec<DType>,
     bound: Vec<Option<DType>>,
@@ -39,7 +39,7 @@ pub struct Output {
 }
 
 impl Call {
-    pub fn new(op: Rc<Op>) -> Self {
+    pub fn new(op: Arc<Op>) -> Self {
         let signature = &op.operator.signature;
         Self {
             types: Vec::new(),
@@ -108,8 +108,32 @@ impl Call {
         dtype.map_or(Ok(()), |dtype| self.bind(&format!("`{}`", own.onnx), own.dtype, dtype))
     }
 
+    /// The same call, with `dtype` for the inputs `ports` and for all that share a type variable with one.
+    pub fn retyped(&self, ports: &[usize], dtype: Row) -> Option<Self> {
+        let (mut call, signature) = (self.clone(), &self.op.operator.signature);
+        for port in ports {
+            let Some(TypeRef::Var(var)) = signature.inputs[*port].dtype else { return None };
+            let mut hosts = signature
+                .inputs
+                .iter()
+                .zip(&self.inputs)
+                .filter(|(own, given)| own.host.is_some() && !given.is_empty());
+            if hosts.any(|(own, _)| own.dtype == Some(TypeRef::Var(var))) {
+                return None;
+            }
+            call.bound[var] = Some(DType::of(dtype));
+        }
+        call.settle_types().ok().map(|()| call)
+    }
+
+    /// An input's dtype, and the shape of one of its tensors.
+    pub fn input(&self, port: usize, item: usize) -> (Row, Partial) {
+        let dtype = self.dtype(self.op.operator.signature.inputs[port].dtype);
+        (dtype, self.inputs[port].get(item).cloned().unwrap_or(Partial::Unknown))
+    }
+
     /// The dtype of a port, once [`outputs`](Self::outputs) has settled it.
-    fn dtype(&self, port: Option<TypeRef>) -> Row {
+    pub(super) fn dtype(&self, port: Option<TypeRef>) -> Row {
         match port {
             Some(TypeRef::Var(var)) => self.types[var].row,
             Some(TypeRef::Fixed(dtype)) => dtype.row,
@@ -194,7 +218,7 @@ impl Call {
     }
 
     /// All but the inputs, which the caller knows better.
-    fn identity(&self) -> u64 {
+    pub(super) fn identity(&self) -> u64 {
         digest((&self.op.folder, &self.types, &self.attributes, &self.wanted))
     }
 }

@@ -18,12 +18,19 @@ pub(super) struct Inference<'a> {
     call: &'a Call,
     /// Of a variadic output.
     index: Partial,
+    /// Whether a variadic input has as many tensors as the call lists.
+    counts: bool,
     memo: HashMap<u64, Inferred>,
 }
 
 impl<'a> Inference<'a> {
     pub fn new(call: &'a Call, index: Partial) -> Self {
-        Self { call, index, memo: HashMap::new() }
+        Self { call, index, counts: true, memo: HashMap::new() }
+    }
+
+    /// A sequence is listed as two tensors, which is right for shapes, and not for the choice of a kernel.
+    pub fn for_kernels(call: &'a Call) -> Self {
+        Self { counts: false, ..Self::new(call, Unknown) }
     }
 
     pub fn value(&mut self, expr: &Expr) -> Inferred {
@@ -68,6 +75,7 @@ impl<'a> Inference<'a> {
         let (call, signature) = (self.call, &self.call.op.operator.signature);
         Ok(match *given {
             Given::TypeVar(var) => Partial::Text(call.types[var].name.to_owned()),
+            Given::InputShape(i) if signature.inputs[i].variadic && !self.counts => Unknown,
             Given::InputShape(i) if signature.inputs[i].variadic => List(call.inputs[i].clone()),
             Given::InputShape(i) | Given::HostInput(i) => call.inputs[i].first().cloned().unwrap_or(Unknown),
             Given::InputPresent(i) => Bool(!call.inputs[i].is_empty()),

@@ -2,8 +2,10 @@
 //! generated for just the dtypes that those calls have. This is no part of the API.
 
 mod call;
+mod fusion;
 mod infer;
 mod partial;
+mod prospects;
 mod rust;
 mod shapes;
 
@@ -11,35 +13,43 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use opkiln_core::DType as Row;
 
 pub use call::{Call, Output, Refusal};
+pub use fusion::Link;
 pub use partial::Partial;
+pub(crate) use prospects::Prospects;
 pub use rust::{element, markdown, snake};
 
 use crate::diagnostic::Error;
 use crate::dtype::DType;
-use crate::generator::{name_of, op_folders};
+pub use crate::fuse::group;
+use crate::fuse::{Callee, Role};
+use crate::generator::{Job, name_of, op_folders};
 use crate::ir::Type;
+use crate::library::Library;
 use crate::model::{AttributeKind, Operator, Port, TypeRef};
 use crate::output::Generated;
-use crate::{Generator, check, read, specialise};
+use crate::{Generator, specialise};
 
 /// opkiln's ops and a generator's own, which take the place of any with the same domain and name.
 pub struct Catalog {
     generator: Generator,
-    runtime: PathBuf,
-    own: Vec<Rc<Op>>,
+    library: Library,
+    own: Vec<Arc<Op>>,
     /// By name. Each is read when it is first asked for.
     folders: HashMap<String, PathBuf>,
-    read: RefCell<HashMap<String, Rc<Op>>>,
+    read: RefCell<HashMap<String, Arc<Op>>>,
+    composed: RefCell<fusion::Composed>,
 }
 
 /// An op that is checked, and has no kernels yet.
 pub struct Op {
-    operator: Operator,
+    operator: Arc<Operator>,
+    role: Role,
+    /// One that was composed has its name here.
     folder: PathBuf,
     assignments: Vec<Vec<DType>>,
 }
@@ -62,26 +72,24 @@ impl Catalog {
         let runtime = generator.runtime_folder()?;
         let folders = op_folders(&runtime.join("ops"), 0)?.into_iter();
         let folders = folders.map(|folder| (name_of(&folder).to_owned(), folder)).collect();
-        let mut catalog = Self { generator, runtime, own: Vec::new(), folders, read: RefCell::default() };
+        let (library, (own, read, composed)) = (Library::new(&generator)?, Default::default());
+        let mut catalog = Self { generator, library, own, folders, read, composed };
         let own = catalog.generator.own_folders()?.into_iter().map(|folder| catalog.load(&folder));
         catalog.own = own.collect::<Result<_, _>>()?;
         Ok(catalog)
     }
 
-    fn load(&self, folder: &Path) -> Result<Rc<Op>, Error> {
-        let search = self.generator.search_path(folder, &self.runtime);
-        let manifest = read::manifest(&folder.join("manifest.json"), &search)?;
-        let operator = check::operator(&manifest, &search, &[], false).map_err(Error::new)?;
-        let assignments = specialise::assignments(&operator)?.into_iter().map(|(dtypes, _)| dtypes).collect();
-        Ok(Rc::new(Op { operator, folder: folder.to_owned(), assignments }))
+    fn load(&self, folder: &Path) -> Result<Arc<Op>, Error> {
+        let (manifest, search) = self.library.read(folder)?;
+        Op::new(self.library.check(&manifest, &search, &[], false).map_err(Error::new)?, folder)
     }
 
     /// One of the generator's own ops.
-    pub fn find_own(&self, domain: &str, name: &str) -> Option<Rc<Op>> {
+    pub fn find_own(&self, domain: &str, name: &str) -> Option<Arc<Op>> {
         self.own.iter().find(|op| op.operator.domain == domain && op.operator.name == name).cloned()
     }
 
-    pub fn find(&self, domain: &str, name: &str) -> Result<Option<Rc<Op>>, Error> {
+    pub fn find(&self, domain: &str, name: &str) -> Result<Option<Arc<Op>>, Error> {
         let own = self.find_own(domain, name);
         let Some(folder) = self.folders.get(name).filter(|_| own.is_none()) else { return Ok(own) };
         let mut read = self.read.borrow_mut();
@@ -91,28 +99,38 @@ impl Catalog {
         Ok(read.get(name).filter(|op| op.operator.domain == domain).cloned())
     }
 
-    /// The ops of `calls`, with kernels for their dtypes alone. `ops.rs` includes the rest.
+    /// The ops of `calls`, with only the kernels that those may take. `ops.rs` includes the rest.
     pub fn generate<'a>(&self, calls: impl IntoIterator<Item = &'a Call>) -> Result<Generated, Error> {
-        let mut uses = BTreeMap::<PathBuf, Vec<Vec<DType>>>::new();
-        for call in calls {
-            let assignments = uses.entry(call.op.folder.clone()).or_default();
-            if !assignments.contains(&call.types) {
-                assignments.push(call.types.clone());
-            }
-        }
-        self.generator.clone().for_models(uses).generate()
+        let mut uses = BTreeMap::<&Path, Vec<&Call>>::new();
+        calls.into_iter().for_each(|call| uses.entry(&call.op.folder).or_default().push(call));
+        let job = |(folder, calls): (&Path, Vec<&Call>)| Job {
+            folder: folder.to_owned(),
+            candidate: None,
+            composed: Some(calls[0].op.operator.clone()).filter(|op| op.domain == fusion::DOMAIN),
+            calls: Some(prospects::distinct(&calls)),
+        };
+        self.generator.clone().for_models().run(&uses.into_iter().map(job).collect::<Vec<_>>())
     }
 
     /// Checks what a build script must have, has Cargo watch the ops, and gives the folder to write to.
     pub fn start_build(&self) -> Result<PathBuf, Error> {
-        println!("cargo::rerun-if-changed={}", self.runtime.join("ops").display());
         self.generator.start_build()
     }
 }
 
 impl Op {
+    fn new(operator: Operator, folder: &Path) -> Result<Arc<Self>, Error> {
+        let assignments = specialise::assignments(&operator)?.into_iter().map(|(dtypes, _)| dtypes).collect();
+        let Callee { op: operator, role } = Callee::new(operator)?;
+        Ok(Arc::new(Self { operator, role, folder: folder.to_owned(), assignments }))
+    }
+
     pub fn name(&self) -> &str {
         &self.operator.name
+    }
+
+    pub fn domain(&self) -> &str {
+        &self.operator.domain
     }
 
     pub fn opsets(&self) -> Option<RangeInclusive<i64>> {
@@ -153,6 +171,10 @@ impl Op {
     pub fn names_dtype(&self, attribute: &str) -> bool {
         let mut attributes = self.operator.signature.attributes.iter();
         attributes.any(|own| own.name == attribute && matches!(own.kind, AttributeKind::DType(_)))
+    }
+
+    pub fn count_inputs(&self) -> usize {
+        self.operator.signature.inputs.len()
     }
 
     pub fn count_outputs(&self) -> usize {

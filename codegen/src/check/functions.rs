@@ -30,7 +30,7 @@ const USAGE: [&str; 17] = [
 /// The WGSL type that moves so many bytes without looking at them.
 const WORDS: [(i64, &str); 4] = [(2, "f16"), (4, "u32"), (8, "vec2<u32>"), (16, "vec4<u32>")];
 
-pub(super) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Expr> {
+pub(crate) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Expr> {
     let typed = |i: usize, ty: &Type| coerce(args[i].0.clone(), ty, &args[i].1);
     let number = || Ok(numbers(args)?.remove(0));
     let miscount = |usage: String| span.error(format!("`{name}` doesn't take {} arguments", args.len())).hint(usage);
@@ -97,7 +97,7 @@ pub(super) fn call(name: &str, args: &[(Expr, Span)], span: &Span) -> Result<Exp
 }
 
 /// The WGSL type of `width` values of type `scalar`.
-pub(super) fn vector_type(scalar: Expr, width: &Expr) -> Expr {
+pub(crate) fn vector_type(scalar: Expr, width: &Expr) -> Expr {
     let parts = [width.clone(), Expr::text("<"), scalar.clone(), Expr::text(">")];
     let vector =
         parts.into_iter().fold(Expr::text("vec"), |text, part| Expr::new(Op::Join, Type::Str, vec![text, part]));

@@ -58,6 +58,11 @@ impl Lowering<'_> {
         self.lower(&ast, place)
     }
 
+    /// A part of the expression that is the JSON string at `span`.
+    pub fn ast(&self, ast: &Ast, span: &Span) -> Result<Expr> {
+        self.lower(ast, Place(span, 0))
+    }
+
     pub fn path(&self, path: &str, span: &Span) -> Result<Expr> {
         self.scope.lookup(path, span, self.defining).unwrap_or_else(|| Err(self.unknown(path, span)))
     }
@@ -132,6 +137,7 @@ impl Lowering<'_> {
                 }
                 other => Err(types::mismatch("a list of numbers", &other, span)),
             },
+            Form::Keyword(_) => Err(span.error("only an op takes an argument by name").hint("give it by position")),
             Form::Member(name) => member(&arg(0)?, name, span),
             Form::Filter(name) => match (name.as_str(), ast.args.len()) {
                 ("default", 2) => types::or_default(self.lower_leniently(&ast.args[0], place)?, arg(1)?, span),

@@ -4,7 +4,8 @@ mod binding;
 mod conditional;
 mod declared;
 pub(crate) mod device;
-mod functions;
+pub(crate) mod functions;
+mod graph;
 mod grid;
 mod infer;
 mod lower;
@@ -13,11 +14,13 @@ pub(crate) mod parameters;
 mod params;
 mod scope;
 mod signature;
-mod types;
+pub(crate) mod types;
 mod variant;
 mod webgpu;
 
+pub(crate) use graph::operator as graph;
 pub(crate) use lower::NAMESPACES;
+pub(crate) use signature::attribute_atom;
 
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Result, Span, gather};
@@ -31,8 +34,7 @@ use crate::read::json::{Json, Key};
 use scope::Scope;
 
 const KEYS: &str = "name domain sinceVersion opsets formatVersion $schema inputs outputs attributes \
-    attributeConstraints typeConstraints typeDefaults tunables derive checks limits when params bindings passes \
-    variants maxKernels extends parameters";
+    attributeConstraints typeConstraints typeDefaults tunables derive checks limits when maxKernels extends parameters";
 
 /// What the parts of an op are checked against.
 #[derive(Clone, Copy)]
@@ -49,24 +51,13 @@ pub(crate) fn operator(
     calls: &[&Call],
     default_limits: bool,
 ) -> std::result::Result<Operator, Vec<Diagnostic>> {
-    if let Some(version) = op.get("formatVersion").filter(|version| version.int().ok() != Some(1)) {
-        return Err(version.error("this generator reads `formatVersion` 1").hint("update opkiln").into());
-    }
-    op.only_keys(KEYS)?;
-    parameters::declared(op)?;
+    check_keys(op, "params bindings passes variants graph")?;
     let signature = signature::check(op, calls)?;
     let context = Context { op, signature: &signature, search };
-    let mut scope = Scope::root();
-    webgpu::define(&mut scope, default_limits);
-    define_globals(&mut scope, context)?;
-    scope.derive(op)?;
-
+    let scope = root_scope(context, default_limits)?;
     let outputs = op.map("outputs")?.iter().zip(&signature.outputs);
     let mut results = gather(outputs.map(|((_, json), port)| output_shape(json, port, &scope, &signature)))?;
-    let mut checks = implied_checks(&scope, context)?;
-    for (section, is_limit) in [("checks", false), ("limits", true)] {
-        checks.extend(gather(op.map(section)?.iter().map(|(key, message)| check(key, message, is_limit, &scope)))?);
-    }
+    let checks = all_checks(&scope, context)?;
     let when = Expr::all(scope.guards(op, "when")?);
     let variants = variant::check_all(&scope, context)?;
     if variants.is_empty() && results.iter().any(|result| result.view.is_none()) {
@@ -75,22 +66,47 @@ pub(crate) fn operator(
     for (output, result) in results.iter_mut().enumerate() {
         result.in_place = result.in_place.or_else(|| only_aliased(&variants, output));
     }
+    Ok(Operator { results, checks, when, variants, ..head(op, calls, signature)? })
+}
+
+/// An op may have those that all have, and `others`.
+fn check_keys(op: &Json, others: &str) -> Result<()> {
+    if let Some(version) = op.get("formatVersion").filter(|version| version.int().ok() != Some(1)) {
+        return Err(version.error("this generator reads `formatVersion` 1").hint("update opkiln"));
+    }
+    op.only_keys(&format!("{KEYS} {others}"))?;
+    parameters::declared(op).map(drop)
+}
+
+fn root_scope(context: Context<'_>, default_limits: bool) -> std::result::Result<Scope<'_>, Vec<Diagnostic>> {
+    let mut scope = Scope::root();
+    webgpu::define(&mut scope, default_limits);
+    define_globals(&mut scope, context)?;
+    scope.derive(context.op)?;
+    Ok(scope)
+}
+
+fn all_checks(scope: &Scope<'_>, context: Context<'_>) -> std::result::Result<Vec<Check>, Vec<Diagnostic>> {
+    let mut checks = implied_checks(scope, context)?;
+    for (section, is_limit) in [("checks", false), ("limits", true)] {
+        let entries = context.op.map(section)?.iter();
+        checks.extend(gather(entries.map(|(key, message)| check(key, message, is_limit, scope)))?);
+    }
+    Ok(checks)
+}
+
+/// The op, without what it computes.
+fn head(op: &Json, calls: &[&Call], signature: Signature) -> Result<Operator> {
     let name = op.require("name")?;
     let max_kernels = op.get("maxKernels").map(Json::int).transpose()?;
+    let domain = op.text("domain")?.filter(|domain| !domain.is_empty()).unwrap_or("ai.onnx");
     Ok(Operator {
-        name: identifier(name.str()?, &name.span)?,
-        domain: op.text("domain")?.filter(|domain| !domain.is_empty()).unwrap_or("ai.onnx").to_owned(),
         since_version: op.get("sinceVersion").map(Json::int).transpose()?,
         opsets: op.get("opsets").map(opsets).transpose()?,
         description: op.text("description")?.unwrap_or_default().to_owned(),
-        span: name.span.clone(),
         max_kernels: max_kernels.map(|most| most.try_into().unwrap_or(0)),
         declared: declared::check_all(calls, &signature)?,
-        results,
-        checks,
-        when,
-        variants,
-        signature,
+        ..Operator::new(identifier(name.str()?, &name.span)?, domain, name.span.clone(), signature)
     })
 }
 

@@ -1,4 +1,4 @@
-//! A pass's params, and their layout.
+//! A pass's params.
 
 use super::binding::wgsl_name;
 use super::scope::Scope;
@@ -33,10 +33,8 @@ pub(super) fn from_maps(owners: &[&Json], scope: &Scope<'_>) -> Result<Option<Pa
         }
         _ => field(&key.text, &key.span, None, json, scope),
     });
-    let mut fields = fields.collect::<Result<Vec<_>>>()?;
-    // The widest first, so that nothing is padded.
-    fields.sort_by_key(|field| std::cmp::Reverse(alignment(field)));
-    if fields.is_empty() { Ok(None) } else { lay_out("Params", fields, &merged).map(Some) }
+    let fields = fields.collect::<Result<Vec<_>>>()?;
+    if fields.is_empty() { Ok(None) } else { bounded(Params::packed(fields), &merged).map(Some) }
 }
 
 /// A binding's `struct`: a list of fields, or in dialect 1.0 `{name, fields}`.
@@ -49,7 +47,8 @@ pub(super) fn from_struct(json: &Json, scope: &Scope<'_>) -> Result<Params> {
         let name = json.require("name")?;
         field(name.str()?, &name.span, json.get("type"), json.require("value")?, scope)
     });
-    lay_out(&wgsl_name(json.text("name")?.unwrap_or("Params"), &json.span)?, fields.collect::<Result<_>>()?, json)
+    let name = wgsl_name(json.text("name")?.unwrap_or("Params"), &json.span)?;
+    bounded(Params::new(&name, fields.collect::<Result<_>>()?), json)
 }
 
 fn field(name: &str, span: &Span, declared: Option<&Json>, json: &Json, scope: &Scope<'_>) -> Result<Field> {
@@ -83,25 +82,11 @@ fn field_type(json: &Json) -> Result<(FieldType, Option<u32>)> {
     Ok((json.with(Kind::Str(element.to_owned())).one_of("type of list item", &TYPES[..3])?, Some(len)))
 }
 
-fn alignment(field: &Field) -> u32 {
-    match (field.len, field.ty) {
-        (Some(_), _) => 16,
-        (None, FieldType::I64 | FieldType::Bits) => 8,
-        (None, _) => 4,
-    }
-}
-
-fn lay_out(struct_name: &str, mut fields: Vec<Field>, json: &Json) -> Result<Params> {
-    let mut end = 0u32;
-    for field in &mut fields {
-        field.offset = end.next_multiple_of(alignment(field));
-        end = field.offset + alignment(field) * field.len.map_or(1, |len| len.div_ceil(4));
-    }
-    let size = end.next_multiple_of(fields.iter().map(alignment).max().unwrap_or(4));
-    if !(1..=MAX_BYTES).contains(&size) {
+fn bounded(params: Params, json: &Json) -> Result<Params> {
+    if !(1..=MAX_BYTES).contains(&params.size) {
         return Err(json
-            .error(format!("params take 4 to {MAX_BYTES} bytes, and these take {size}"))
+            .error(format!("params take 4 to {MAX_BYTES} bytes, and these take {}", params.size))
             .hint("change the fields"));
     }
-    Ok(Params { struct_name: struct_name.to_owned(), fields, size })
+    Ok(params)
 }

@@ -35,7 +35,7 @@ pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
     let outputs =
         ports("outputs", "dtype onnx shape rank optional layout storage narrowing variadic count view inPlace")?;
     let mut signature = Signature { type_vars: vars, inputs, outputs, attributes: Vec::new() };
-    if signature.outputs.is_empty() {
+    if signature.outputs.is_empty() && op.get("graph").is_none() {
         return Err(op.get("outputs").unwrap_or(op).error("an op needs an output").hint("add one"));
     }
     let attributes = infer::attributes(op, calls)?;
@@ -78,7 +78,7 @@ pub(super) fn shape_attribute(signature: &Signature, output: usize) -> Option<us
 }
 
 /// The value of attribute number `i`, when it is set.
-pub(super) fn attribute_atom(attribute: &Attribute, i: usize, ty: &Type) -> Expr {
+pub(crate) fn attribute_atom(attribute: &Attribute, i: usize, ty: &Type) -> Expr {
     let values = if matches!(ty, Type::Str | Type::Int) { attribute.values.clone() } else { Vec::new() };
     Expr::new(Op::Given(Given::Attribute(i), values), ty.clone(), Vec::new())
 }
@@ -101,7 +101,7 @@ fn set_type_default(attribute: &Attribute, json: &Json, vars: &mut [TypeVar]) {
 
 /// The first output's type variable, if no required input binds it.
 fn open_variable(signature: &Signature) -> Option<usize> {
-    let Some(TypeRef::Var(var)) = signature.outputs[0].dtype else { return None };
+    let Some(TypeRef::Var(var)) = signature.outputs.first()?.dtype else { return None };
     signature.inputs.iter().all(|input| input.optional || input.dtype != Some(TypeRef::Var(var))).then_some(var)
 }
 

@@ -16,7 +16,7 @@ pub(super) fn mismatch(wanted: impl std::fmt::Display, found: &Expr, span: &Span
 }
 
 /// `expr` as a `ty`. A float becomes an int only if it is whole when it is evaluated.
-pub(super) fn coerce(expr: Expr, ty: &Type, span: &Span) -> Result<Expr> {
+pub(crate) fn coerce(expr: Expr, ty: &Type, span: &Span) -> Result<Expr> {
     let literal = expr.unnamed();
     match (&expr.ty, ty) {
         (from, to) if from == to => Ok(expr),
@@ -147,7 +147,7 @@ pub(super) fn equality(operator: &'static str, a: Expr, b: Expr, span: &Span) ->
     Ok(widen(a, &ty, span)?.test(Op::Compare(operator), &widen(b, &ty, span)?))
 }
 
-pub(super) fn contains(whole: Expr, item: Expr, span: &Span) -> Result<Expr> {
+pub(crate) fn contains(whole: Expr, item: Expr, span: &Span) -> Result<Expr> {
     let literal = whole.unnamed();
     let item = match (&whole.ty, &item.ty) {
         (Type::Ints, _) => coerce(item, &Type::Int, span)?,
@@ -224,7 +224,7 @@ fn index_literal(literal: &Expr, key: &Expr, span: &Span) -> Result<Expr> {
 }
 
 /// The condition under which `expr` has a value, if it may lack one.
-pub(super) fn defined(expr: &Expr) -> Option<Expr> {
+pub(crate) fn defined(expr: &Expr) -> Option<Expr> {
     let args = &expr.args;
     match expr.op {
         Op::Missing(_) => Some(Expr::bool(false)),
@@ -247,7 +247,7 @@ pub(super) fn defined(expr: &Expr) -> Option<Expr> {
 }
 
 /// `value | default(fallback)`
-pub(super) fn or_default(value: Expr, fallback: Expr, span: &Span) -> Result<Expr> {
+pub(crate) fn or_default(value: Expr, fallback: Expr, span: &Span) -> Result<Expr> {
     match defined(&value) {
         None => Ok(value),
         Some(_) if value.ty == Type::Missing => Ok(fallback),

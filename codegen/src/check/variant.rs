@@ -62,6 +62,7 @@ fn variant(json: &Json, outer: &Scope<'_>, context: Context<'_>) -> Batch<Varian
     narrow::add_stand_ins(&mut scratch, &mut passes, &scope, context)?;
     Ok(Variant {
         id: json.require("id")?.str()?.to_owned(),
+        stage: 0,
         requires: device::requirements(json, outer)?,
         when,
         demote_when,
@@ -180,6 +181,8 @@ pub(super) fn pass(
     Ok(Pass {
         id: json.text("id")?.or(json.text("use")?).unwrap_or("main").to_owned(),
         shader: shader.str()?.to_owned(),
+        search: context.search.clone(),
+        steps: Vec::new(),
         span: shader.span.clone(),
         when: Some(outer.guards(json, "when")?).filter(|guards| !guards.is_empty()).map(Expr::all),
         repeat,

@@ -27,11 +27,10 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
     };
     let outputs = (0..op.results.len()).map(|i| output(i, unit, &mut emitter)).collect::<Result<TokenStream>>()?;
     let locals = emitter.pending(Level::Op);
-    let mut variants =
-        (0..op.variants.len()).map(|i| variant(i, unit, &mut emitter)).collect::<Result<TokenStream>>()?;
-    if op.variants.iter().any(|variant| variant.demote_when.is_some()) {
-        variants = quote!(for last_resort in [false, true] { #variants });
-    }
+    let variants = match op.stages.len() {
+        1 => choice(0, &quote!(return Ok(())), unit, &mut emitter)?,
+        _ => stages(unit, &mut emitter)?,
+    };
     let selection = if op.variants.is_empty() {
         quote!(Ok(()))
     } else {
@@ -44,7 +43,6 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
             }
             let kernels = kernels.ok_or_else(|| rt::unsupported_dtypes(&types))?;
             #variants
-            Err(call.no_variant())
         }
     };
     let builder = &unit.builder;
@@ -132,20 +130,62 @@ fn output(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenS
     Ok(if port.optional { quote!(if op.#wanted { #code }) } else { code })
 }
 
-fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
-    let Variant { id, requires, when, demote_when, superseded_by, scratch, passes } = &unit.op.variants[i];
+/// A graph's intermediate tensors, and then each stage that is needed.
+fn stages(unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let mut code = TokenStream::new();
+    for own in &unit.op.intermediates {
+        let (dtype, shape) = (emitter.dtype(&own.dtype)?, emitter.argument(&own.shape)?);
+        code.extend([emitter.pending(Level::Op), quote!(call.intermediate(#dtype, #shape)?;)]);
+    }
+    for (number, stage) in unit.op.stages.iter().enumerate() {
+        let (is_needed, locals) = (emitter.value(&stage.is_needed)?, emitter.pending(Level::Op));
+        let variants = emitter.in_block(|emitter| choice(number, &quote!(break 'stage), unit, emitter))?;
+        let first_scratch = names::index(stage.first_scratch);
+        code.extend(quote! {
+            #locals
+            if #is_needed {
+                'stage: {
+                    call.start_stage(#first_scratch);
+                    #variants;
+                }
+            }
+        });
+    }
+    Ok(quote!(#code Ok(())))
+}
+
+/// Tries a stage's variants, and does `leave` at the first that fits.
+fn choice(stage: usize, leave: &TokenStream, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+    let demotes = unit.op.variants_of(stage).any(|(_, variant)| variant.demote_when.is_some());
+    let variants = unit.op.variants_of(stage).map(|(i, _)| variant(i, demotes, leave, unit, emitter));
+    let mut variants = variants.collect::<Result<TokenStream>>()?;
+    if demotes {
+        variants = quote!(for last_resort in [false, true] { #variants });
+    }
+    let end = (unit.op.stages.len() > 1).then(|| quote!(return));
+    Ok(quote!(#variants #end Err(call.no_variant())))
+}
+
+fn variant(
+    i: usize,
+    demotes: bool,
+    leave: &TokenStream,
+    unit: &Unit<'_>,
+    emitter: &mut Emitter<'_>,
+) -> Result<TokenStream> {
+    let Variant { id, stage, requires, when, demote_when, superseded_by, scratch, passes } = &unit.op.variants[i];
     if !unit.is_live(i) {
         return Ok(TokenStream::new());
     }
     let guard = Expr::all(requires.args.iter().chain(&when.args).cloned());
     let mut guards = Vec::new();
-    if unit.op.variants.iter().any(|variant| variant.demote_when.is_some()) {
+    if demotes {
         guards.push(match demote_when {
             Some(demote) => emitter.guard(demote)?.operand().into_iter().chain(quote!(== last_resort)).collect(),
             None => quote!(!last_resort),
         });
     }
-    for other in unit.op.variants.iter().filter(|other| superseded_by.contains(&other.id)) {
+    for (_, other) in unit.op.variants_of(*stage).filter(|(_, other)| superseded_by.contains(&other.id)) {
         let fits = emitter.guard(&Expr::all([other.requires.clone(), other.when.clone()]))?.operand();
         let is_demoted = other.demote_when.as_ref().map(|demote| emitter.guard(demote)).transpose()?;
         let is_demoted = is_demoted.map(|code| code.operand()).into_iter();
@@ -174,7 +214,7 @@ fn variant(i: usize, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<Token
             #locals
             #body
             if call.variant_fits() {
-                return Ok(());
+                #leave;
             }
         }
     })
@@ -269,6 +309,9 @@ fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> 
             let choices = binding.choices.iter().map(|choice| (&choice.when, choice.source, choice.item.as_ref()));
             let mut earlier = TokenStream::new();
             for (when, source, item) in stand_in.chain(choices) {
+                if emitter.known(when) == Some(Value::Bool(false)) {
+                    continue;
+                }
                 let (when, bind) = (emitter.value(when)?, tensor(source, item, emitter)?);
                 earlier.extend(quote!(if #when { #bind } else));
             }
@@ -285,6 +328,7 @@ fn tensor(source: Source, item: Option<&Expr>, emitter: &mut Emitter<'_>) -> Res
         Source::Input(i) => (quote!(bind_input), i),
         Source::Output(i) => (quote!(bind_output), i),
         Source::Scratch(i) => (quote!(bind_scratch), i),
+        Source::Nothing => return Ok(quote!(call.bind_nothing();)),
     };
     let (number, item) = (names::index(number), emitter.value(item.unwrap_or(&Expr::int(0)))?);
     Ok(quote!(call.#function(#number, #item);))

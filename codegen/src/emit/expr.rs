@@ -90,6 +90,14 @@ impl<'a> Emitter<'a> {
         self.statements.remove(&level).unwrap_or_default()
     }
 
+    /// Runs `write` for a block, outside which its locals are unknown.
+    pub fn in_block<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.locals.clone();
+        let code = write(self);
+        self.locals = outer;
+        code
+    }
+
     pub fn known(&mut self, expr: &Expr) -> Option<Value> {
         self.facts.fold(expr).ok()
     }

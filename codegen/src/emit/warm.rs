@@ -39,7 +39,9 @@ pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
             }
         }
         if !passes.is_empty() {
-            let conditions = [&variant.requires, &variant.when].into_iter().flat_map(|guard| fixed_terms(guard, op));
+            let conditions = [&op.stages[variant.stage].is_needed, &variant.requires, &variant.when]
+                .into_iter()
+                .flat_map(|guard| fixed_terms(guard, op));
             body.extend(guarded(conditions.collect(), op, passes)?);
         }
     }

@@ -6,21 +6,11 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::tokens::{Token, is_declared, text_of, tokens};
+
 /// Bounds what aliases of aliases can multiply to.
 const MAX_TYPE_TOKENS: usize = 1024;
 const MAX_DEPTH: usize = 32;
-
-#[derive(Clone, Copy)]
-struct Token<'a> {
-    text: &'a str,
-    start: usize,
-}
-
-impl Token<'_> {
-    fn end(&self) -> usize {
-        self.start + self.text.len()
-    }
-}
 
 /// The text without its aliases. `None` if it has none, or if one is malformed, for naga to complain of.
 pub(super) fn inline(text: &str) -> Option<String> {
@@ -170,52 +160,6 @@ impl<'a> Scopes<'a> {
     fn hides(&self, name: &str) -> bool {
         self.names.iter().any(|(own, _)| *own == name)
     }
-}
-
-fn text_of<'a>(tokens: &[Token<'a>], at: usize) -> &'a str {
-    tokens.get(at).map_or("", |token| token.text)
-}
-
-/// Whether a token is the name that a keyword declares.
-fn is_declared(tokens: &[Token<'_>], at: usize) -> bool {
-    let before = |count: usize| text_of(tokens, at.wrapping_sub(count));
-    match before(1) {
-        "alias" | "const" | "fn" | "let" | "override" | "struct" | "var" => tokens[at].text != "<",
-        // `var<space>` or `var<space, access>`.
-        ">" => [4, 6].into_iter().any(|count| before(count) == "var" && before(count - 1) == "<"),
-        _ => false,
-    }
-}
-
-/// Words, and every other character alone, without spaces and comments.
-fn tokens(text: &str) -> Vec<Token<'_>> {
-    let is_word = |c: char| c == '_' || c.is_ascii_alphanumeric() || !(c.is_ascii() || c.is_whitespace());
-    let (mut tokens, mut start) = (Vec::new(), 0);
-    while let Some(first) = text[start..].chars().next() {
-        let rest = &text[start..];
-        let (len, is_token) = match first {
-            '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
-            '/' if rest.starts_with("/*") => (block_comment(rest.as_bytes()), false),
-            _ if is_word(first) => (rest.find(|c| !is_word(c)).unwrap_or(rest.len()), true),
-            _ => (first.len_utf8(), !first.is_whitespace()),
-        };
-        tokens.extend(is_token.then(|| Token { text: &rest[..len], start }));
-        start += len;
-    }
-    tokens
-}
-
-/// The length of the comment that `bytes` start with. Such comments nest.
-fn block_comment(bytes: &[u8]) -> usize {
-    let (mut at, mut depth) = (2, 1);
-    while depth > 0 && at < bytes.len() {
-        (at, depth) = match bytes[at..] {
-            [b'/', b'*', ..] => (at + 2, depth + 1),
-            [b'*', b'/', ..] => (at + 2, depth - 1),
-            _ => (at + 1, depth),
-        };
-    }
-    at
 }
 
 #[cfg(test)]

@@ -4,8 +4,10 @@ mod aliases;
 mod context;
 mod declarations;
 mod opaque;
+mod prefix;
 mod prune;
 mod render;
+mod tokens;
 mod upstream;
 mod validate;
 
@@ -84,40 +86,64 @@ pub(crate) struct Request<'a> {
 /// What naga found for each text so far, shared by all ops.
 pub(crate) type Validated = Mutex<HashMap<u64, Shape>>;
 
-/// What a render read, and the kernel that came of it.
-type Render = (Vec<Reading>, Arc<Kernel>);
+/// What each render read, and what came of it. A template is a function of what it reads, so a match saves a render.
+type Renders<T> = HashMap<u64, Vec<(Vec<Reading>, T)>>;
 
 /// Makes one op's kernels.
 pub(crate) struct Kiln<'a> {
-    renderer: Renderer,
+    /// A graph's ops each have their own folder.
+    renderers: HashMap<SearchPath, Renderer>,
     validated: &'a Validated,
-    /// By template and declarations. A template is a function of what it reads, so a match here saves rendering it again.
-    rendered: HashMap<u64, Vec<Render>>,
+    /// By template and declarations.
+    kernels: Renders<Arc<Kernel>>,
+    /// By op and place in the chain.
+    steps: Renders<Arc<str>>,
     /// Which of the two forms of the declarations to try first: the one that last worked.
     plain_first: bool,
 }
 
 impl<'a> Kiln<'a> {
     /// `plain_first` only saves time, for ops whose templates are known to go by their ports' names.
-    pub fn new(search: &SearchPath, validated: &'a Validated, plain_first: bool) -> Self {
-        Self { renderer: Renderer::new(search), validated, rendered: HashMap::new(), plain_first }
+    pub fn new(validated: &'a Validated, plain_first: bool) -> Self {
+        let (renderers, kernels, steps) = Default::default();
+        Self { renderers, validated, kernels, steps, plain_first }
+    }
+
+    fn renderer(&mut self, pass: &Pass, as_upstream: bool) -> &Renderer {
+        let renderer = self.renderers.entry(pass.search.clone()).or_insert_with(|| Renderer::new(&pass.search));
+        renderer.read_as_upstream(as_upstream);
+        renderer
+    }
+
+    /// The function of a fused step, and all that it calls.
+    fn step(&mut self, step: &Pass, number: usize, facts: &mut Facts) -> Result<Arc<str>, Stop> {
+        let key = digest((&step.search, number));
+        if let Some(text) = recall(&self.steps, key, step, facts)? {
+            return Ok(text);
+        }
+        let rendered = self.renderer(step, false).render(step, "", facts)?;
+        let text = Arc::<str>::from(prefix::prefixed(&prune::prune(&rendered.text).text, &format!("step{number}_")));
+        self.steps.entry(key).or_default().push((rendered.reads, text.clone()));
+        Ok(text)
     }
 
     /// A template doesn't say whether it was written for upstream's loader or for ours, so each way is tried.
     pub fn kernel(&mut self, mut request: Request<'_>) -> Result<Arc<Kernel>, Stop> {
         let pass = request.pass;
-        let mut forms = Vec::new();
+        let steps = pass.steps.iter().enumerate().map(|(number, step)| self.step(step, number, request.facts));
+        let (steps, mut forms) = (steps.collect::<Result<Vec<_>, _>>()?.concat(), Vec::new());
         for is_plain in [self.plain_first, !self.plain_first] {
-            forms.push((is_plain, declarations::write(pass, request.facts, is_plain)?));
+            forms.push((is_plain, declarations::write(pass, request.facts, is_plain)? + &steps));
         }
         forms.dedup_by(|a, b| a.1 == b.1);
         let mut errors = Vec::new();
         for as_upstream in [false, true] {
-            self.renderer.read_as_upstream(as_upstream);
+            self.renderer(pass, as_upstream);
             for (is_plain, declarations) in &forms {
                 match self.attempt(declarations, as_upstream, &mut request) {
                     Ok(kernel) => {
                         self.plain_first = *is_plain;
+                        check_epilogue(&kernel, &mut request)?;
                         check_features(&kernel, &mut request)?;
                         check_workgroup_size(&kernel, &mut request)?;
                         return Ok(kernel);
@@ -137,32 +163,18 @@ impl<'a> Kiln<'a> {
         as_upstream: bool,
         request: &mut Request<'_>,
     ) -> Result<Arc<Kernel>, Stop> {
-        let key = digest((&request.pass.shader, declarations, as_upstream));
-        if let Some(kernel) = self.recall(key, request)? {
+        let key = digest((&request.pass.search, &request.pass.shader, declarations, as_upstream));
+        if let Some(kernel) = recall(&self.kernels, key, request.pass, request.facts)? {
             return Ok(kernel);
         }
         let (reads, kernel) = self.fire(declarations, request)?;
-        self.rendered.entry(key).or_default().push((reads, kernel.clone()));
+        self.kernels.entry(key).or_default().push((reads, kernel.clone()));
         Ok(kernel)
     }
 
-    fn recall(&self, key: u64, request: &mut Request<'_>) -> Result<Option<Arc<Kernel>>, Stop> {
-        'renders: for (reads, kernel) in self.rendered.get(&key).into_iter().flatten() {
-            for (path, earlier) in reads {
-                match context::read(&request.pass.names, path, request.facts) {
-                    Ok(now) if now == *earlier => {}
-                    Err(atom) => return Err(Stop::Needs(atom)),
-                    Ok(_) => continue 'renders,
-                }
-            }
-            return Ok(Some(kernel.clone()));
-        }
-        Ok(None)
-    }
-
     fn fire(&self, declarations: &str, request: &mut Request<'_>) -> Result<(Vec<Reading>, Arc<Kernel>), Stop> {
-        let pass = request.pass;
-        let rendered = self.renderer.render(pass, declarations, request.facts)?;
+        let (pass, renderer) = (request.pass, &self.renderers[&request.pass.search]);
+        let rendered = renderer.render(pass, declarations, request.facts)?;
         let mut pruned = prune::prune(&rendered.text);
         let mut overrides: Vec<(String, Expr)> = Vec::new();
         for (path, read) in &rendered.reads {
@@ -201,7 +213,7 @@ impl<'a> Kiln<'a> {
             Some(Ok(checked)) => checked,
             _ => check(pruned.text.clone()).map_err(|fault| {
                 let at = fault.offset.and_then(|offset| pruned.original_offset(offset));
-                let origin = at.and_then(|at| self.renderer.origin(pass, declarations, request.facts, at));
+                let origin = at.and_then(|at| renderer.origin(pass, declarations, request.facts, at));
                 fault.at(origin.as_ref().unwrap_or(&pass.span))
             })?,
         };
@@ -210,6 +222,20 @@ impl<'a> Kiln<'a> {
             Kernel { id, wgsl, features: pruned.features, params_variable, params_size, bindings, overrides, shape };
         Ok((rendered.reads, Arc::new(kernel)))
     }
+}
+
+fn recall<T: Clone>(renders: &Renders<T>, key: u64, pass: &Pass, facts: &mut Facts) -> Result<Option<T>, Stop> {
+    'renders: for (reads, result) in renders.get(&key).into_iter().flatten() {
+        for (path, earlier) in reads {
+            match context::read(&pass.names, path, facts) {
+                Ok(now) if now == *earlier => {}
+                Err(atom) => return Err(Stop::Needs(atom)),
+                Ok(_) => continue 'renders,
+            }
+        }
+        return Ok(Some(result.clone()));
+    }
+    Ok(None)
 }
 
 /// Whether an error seems to come only from the way in which the template was read, and to hide the real one.
@@ -236,6 +262,14 @@ fn settled(value: &Expr, facts: &mut Facts, what: &str, span: &Span) -> Result<V
             .hint("make it a choice among literals, or list the op's calls with `Generator::declare`")
             .into(),
     })
+}
+
+fn check_epilogue(kernel: &Kernel, Request { pass, facts, .. }: &mut Request<'_>) -> Result<(), Stop> {
+    if pass.names.get("_finishes").is_none_or(|own| facts.refutes(own)) || kernel.wgsl.contains("fn fused_chain(") {
+        return Ok(());
+    }
+    let error = pass.span.error("the template includes fuse/epilogue.wgsl.jinja, and never finishes a value");
+    Err(error.hint("store each through a macro of fuse/finish.jinja").into())
 }
 
 fn check_features(kernel: &Kernel, request: &mut Request<'_>) -> Result<(), Stop> {

@@ -4,7 +4,7 @@
 //! word costs a call nothing. A kernel that never reaches the function stays as it was rendered.
 
 use super::prune::Pruned;
-use crate::model::{Field, FieldType, Pass};
+use crate::model::{Field, Pass};
 
 const NAME: &str = "opaque_zero";
 
@@ -36,8 +36,8 @@ pub(super) fn supply(kernel: &mut Pruned, pass: &Pass, declares: bool) -> Block 
             let start = kernel.text.find(&format!("struct {} {{\n", params.struct_name)).unwrap_or_default();
             let end = start + kernel.text[start..].find('}').unwrap_or_default();
             kernel.insert(end, &format!("    {NAME}: u32,\n"));
-            let used = params.fields.last().map_or(0, |last| last.offset + bytes(last));
-            let alignment = params.fields.iter().map(|field| bytes(field).min(16)).max().unwrap_or(4);
+            let used = params.fields.last().map_or(0, |last| last.offset + last.bytes());
+            let alignment = params.fields.iter().map(Field::alignment).max().unwrap_or(4);
             block.size = (used + 4).next_multiple_of(alignment);
             format!("return {name}.{NAME};")
         }
@@ -49,12 +49,4 @@ pub(super) fn supply(kernel: &mut Pruned, pass: &Pass, declares: bool) -> Block 
     };
     kernel.text += &format!("fn {NAME}() -> u32 {{\n    {body}\n}}\n");
     block
-}
-
-fn bytes(field: &Field) -> u32 {
-    match (field.len, field.ty) {
-        (Some(len), _) => 16 * len.div_ceil(4),
-        (None, FieldType::I64 | FieldType::Bits) => 8,
-        (None, _) => 4,
-    }
 }

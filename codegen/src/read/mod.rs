@@ -14,12 +14,17 @@ const MAX_SKELETON_DEPTH: usize = 8;
 const MAX_SKELETONS: usize = 64;
 
 /// The folders in which an op's templates and skeletons are looked up, in order.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct SearchPath(pub Vec<PathBuf>);
 
 impl SearchPath {
     pub fn find(&self, name: &str) -> Option<PathBuf> {
         self.0.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+    }
+
+    /// opkiln's own templates alone, which are searched last.
+    pub fn shared(&self) -> Self {
+        Self(self.0.last().cloned().into_iter().collect())
     }
 
     /// The file that a manifest's string names.

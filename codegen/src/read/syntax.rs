@@ -23,6 +23,8 @@ pub(crate) enum Form {
     Member(String),
     /// `args[0](args[1..])`
     Call,
+    /// `name=args[0]`, in a call of a graph.
+    Keyword(String),
     /// `args[0] | name(args[1..])`
     Filter(String),
     Index,
@@ -69,7 +71,7 @@ fn error<T>(range: Range<usize>, message: impl Into<String>, hint: &'static str)
     Err(SyntaxError { range, message: message.into(), hint })
 }
 
-fn tokenize(text: &str) -> Parsed<Vec<(Token, Range<usize>)>> {
+fn tokenize(text: &str, has_keywords: bool) -> Parsed<Vec<(Token, Range<usize>)>> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
@@ -89,6 +91,8 @@ fn tokenize(text: &str) -> Parsed<Vec<(Token, Range<usize>)>> {
             string(rest, first, start)?
         } else if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
             (Token::Symbol(symbol), symbol.len())
+        } else if first == '=' && has_keywords {
+            (Token::Symbol("="), 1)
         } else {
             let hint = "expressions are Jinja: write `and`, `or`, `not`, `==` and `a if c else b`";
             return error(start..start + first.len_utf8(), format!("unexpected `{first}`"), hint);
@@ -134,11 +138,16 @@ fn string(rest: &str, quote: char, start: usize) -> Parsed<(Token, usize)> {
 }
 
 pub(crate) fn parse(text: &str) -> Parsed {
+    parse_with(text, false)
+}
+
+/// With `has_keywords`, an argument may have a name.
+pub(crate) fn parse_with(text: &str, has_keywords: bool) -> Parsed {
     if text.len() > MAX_BYTES {
         let message = format!("the expression has {} bytes, and the limit is {MAX_BYTES}", text.len());
         return error(0..1, message, "name its parts in `derive`");
     }
-    let mut parser = Parser { tokens: tokenize(text)?, next: 0, nesting: 0 };
+    let mut parser = Parser { tokens: tokenize(text, has_keywords)?, next: 0, nesting: 0 };
     let ast = parser.conditional()?;
     if parser.peek() != &Token::End {
         return parser.expected("an operator or the end");
@@ -299,7 +308,7 @@ impl Parser {
 
     fn separated(&mut self, close: &'static str, items: &mut Vec<Ast>, pairs: bool) -> Parsed<()> {
         while !self.eat(close) {
-            items.push(self.conditional()?);
+            items.push(self.argument()?);
             if pairs {
                 self.expect(":")?;
                 items.push(self.conditional()?);
@@ -309,6 +318,15 @@ impl Parser {
             }
         }
         Ok(())
+    }
+
+    fn argument(&mut self) -> Parsed {
+        if self.tokens.get(self.next + 1).is_none_or(|(token, _)| *token != Token::Symbol("=")) {
+            return self.conditional();
+        }
+        let (start, name) = (self.start(), self.name()?);
+        let value = self.expect("=").and_then(|()| self.conditional())?;
+        self.node(start, Form::Keyword(name), vec![value])
     }
 
     fn primary(&mut self) -> Parsed {

@@ -7,6 +7,7 @@ mod bindings;
 mod command;
 mod declared;
 mod faults;
+mod graphs;
 mod limits;
 mod opaque;
 mod output;

@@ -71,9 +71,52 @@ pub fn merge_broadcast(out: &[i64], a: &[i64], b: &[i64], c: &[i64]) -> Eval<Wal
     Ok(Walk { dims: list(dims), a: list(strides[0]), b: list(strides[1]), c: list(strides[2]) })
 }
 
+/// The runs of an output's axes that one operand follows, innermost first. There are four, and those to spare have a
+/// length of 1. Element `i` of the output is at `i / spans[r] % lengths[r]` along run `r`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BroadcastRuns {
+    pub spans: Ints,
+    pub lengths: Ints,
+    /// Whether neighbours in the output are neighbours in the operand, and not one element.
+    pub adjacent: bool,
+    /// Whether that holds for each four elements from a multiple of four.
+    pub by_fours: bool,
+}
+
+/// How `operand` lies along `out`, which it broadcasts to.
+pub fn broadcast_runs(out: &[i64], operand: &[i64]) -> Eval<BroadcastRuns> {
+    let (mut spans, mut lengths) = ([1; 4], [1; 4]);
+    let (mut runs, mut passed, mut is_in_run) = (0, 1, false);
+    for (back, &length) in out.iter().rev().enumerate().filter(|(_, length)| **length != 1) {
+        let follows = from_end(operand, back) != 1;
+        if follows && !is_in_run {
+            *spans.get_mut(runs).ok_or(fault!("a tensor has more than {} axes", 8))? = passed;
+            runs += 1;
+        }
+        if follows {
+            lengths[runs - 1] = mul(lengths[runs - 1], length)?;
+        }
+        (passed, is_in_run) = (mul(passed, length)?, follows);
+    }
+    let adjacent = runs > 0 && spans[0] == 1;
+    let by_fours = runs == 0 || if adjacent { lengths[0] } else { spans[0] } % 4 == 0;
+    Ok(BroadcastRuns { spans: Ints::of(&spans)?, lengths: Ints::of(&lengths)?, adjacent, by_fours })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_operand_follows_runs_of_axes() {
+        let runs = broadcast_runs(&[2, 3, 1, 4, 5, 6], &[2, 1, 1, 4, 5, 1]).unwrap();
+        assert_eq!((&*runs.spans, &*runs.lengths), (&[6, 360, 1, 1][..], &[20, 2, 1, 1][..]));
+        let flags = |out: &[i64], own: &[i64]| broadcast_runs(out, own).map(|runs| (runs.adjacent, runs.by_fours));
+        assert_eq!([flags(&[3, 4], &[4]), flags(&[4, 3], &[3])], [Ok((true, true)), Ok((true, false))]);
+        assert_eq!([flags(&[3, 4], &[3, 1]), flags(&[4, 3], &[4, 1])], [Ok((false, true)), Ok((false, false))]);
+        assert_eq!(flags(&[4, 3], &[1]), Ok((false, true)));
+        assert!(flags(&[2; 9], &[2, 1, 2, 1, 2, 1, 2, 1, 2]).is_err());
+    }
 
     #[test]
     fn shapes_broadcast_from_the_end() {

@@ -96,7 +96,7 @@ macro_rules! records {
 }
 
 builtins! {
-    broadcast { broadcast_shape, broadcastable, matmul_shape, merge_broadcast }
+    broadcast { broadcast_shape, broadcastable, matmul_shape, merge_broadcast, broadcast_runs }
     conv { conv_window, conv_axes }
     conv_transpose { conv_transpose_window, conv_transpose_reach }
     elementwise { elementwise_common_shape, elementwise_all_hold }
@@ -127,6 +127,7 @@ builtins! {
 
 records! {
     broadcast::Walk { dims, a, b, c }
+    broadcast::BroadcastRuns { spans, lengths, adjacent, by_fours }
     conv::ConvWindow { output, strides, dilations, before, after }
     layout::pad::PadAmounts { shape, skipped, kept, before }
     layout::pad::PadWalk { unit, offset, dims, before, kept, strides }

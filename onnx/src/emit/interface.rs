@@ -120,7 +120,7 @@ fn run(outputs: &Ident, program: &Program) -> TokenStream {
         quote! {
             #checks
             let #pattern = {
-                let _sharing = rt::model::share_buffers(&self.gpu);
+                let _sharing = rt::model::start_run(&self.gpu);
                 #call?
             };
             Ok(#outputs { #(#fields: rt::model::Fit::fit(#values)?),* })

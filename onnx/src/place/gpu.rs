@@ -1,6 +1,6 @@
 //! A node as a call of an op.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use opkiln_codegen::catalog::{self, Call, Partial, Refusal, Takes};
 use opkiln_core::DType;
@@ -45,7 +45,7 @@ pub(super) fn with_unknown(shape: &Partial, axis: i64) -> Partial {
 
 impl Placer<'_> {
     /// A call with the node's attributes. Each one that the op lacks is a problem of its own.
-    pub(super) fn call(&mut self, op: Rc<catalog::Op>, node: &Node) -> Placed<Pending> {
+    pub(super) fn call(&mut self, op: Arc<catalog::Op>, node: &Node) -> Placed<Pending> {
         let (mut call, mut is_whole) = (Call::new(op), true);
         for (name, attribute) in &node.attributes {
             let set = self.attribute(&call, name, attribute).and_then(|value| Ok(call.set_attribute(name, &value)?));

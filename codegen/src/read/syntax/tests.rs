@@ -48,6 +48,7 @@ fn print(ast: &Ast) -> String {
         Form::If => format!("({} if {} else {})", args[1], args[0], args[2]),
         Form::Unary(operator) => format!("({operator} {})", args[0]),
         Form::Binary(operator) => format!("({} {operator} {})", args[0], args[1]),
+        Form::Keyword(name) => format!("{name}={}", args[0]),
     }
 }
 
