@@ -1,4 +1,4 @@
-//! Stage 6: cuts the statements into functions, and ends each tensor's life at its last use.
+//! Stage 7: cuts the statements into functions, and ends each tensor's life at its last use.
 //!
 //! The runtime gives the next op a buffer that was let go, so this is all that planning memory takes.
 

@@ -78,7 +78,7 @@ pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> Strin
     let reads: Vec<_> = program.run.reads().iter().map(|node| format!("  for the node {node:?}\n")).collect();
     if problems.is_empty() {
         let [run, load] = [&program.run, &program.load].map(count_calls);
-        text += &format!("Calls: {run}\nCalls at load: {load}\nUnsupported: nothing\n");
+        text += &format!("Calls: {run}\nCalls at load: {load}\n{}Unsupported: nothing\n", fused(program));
     }
     let scope = if problems.is_empty() { "" } else { ", as far as it compiles" };
     text += &format!(
@@ -86,6 +86,16 @@ pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> Strin
         if reads.is_empty() { "nothing".into() } else { reads.len().to_string() }
     );
     text + &reads.concat()
+}
+
+/// The calls that stand for several nodes.
+fn fused(program: &Program) -> String {
+    let mut lines = Vec::new();
+    program.run.visit(&mut |statement| {
+        let (op, nodes) = (statement.op().map(|op| op.call.op().name()), program.nodes(statement));
+        lines.extend(op.filter(|_| nodes.len() > 1).map(|op| format!("  {op}: {nodes:?}\n")));
+    });
+    format!("Calls of several nodes: {}\n{}", lines.len(), lines.concat())
 }
 
 fn count_calls(block: &Block) -> String {

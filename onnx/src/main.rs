@@ -8,12 +8,13 @@ use opkiln_onnx::{Compiler, Model};
 
 const USAGE: &str = "usage: opkiln-onnx <inspect|rust> MODEL [OPTION]...
 
-  inspect   print its inputs, outputs and opsets, what is unsupported, and where it reads back
+  inspect   print its inputs, outputs and opsets, its calls and their nodes, what is unsupported, and where it reads back
   rust      print its code
 
   --dim NAME=N      fix a dim of the inputs; may be repeated
   --output VALUE    an output in the place of the model's own; may be repeated
   --narrow-f64      compute doubles as f32 on the GPU
+  --f16             run the f32 products in f16
   --no-fusion       make each node a call of its own
   --ops DIR         a folder of your own ops; may be repeated
   --templates DIR   a folder of their templates; may be repeated
@@ -51,6 +52,7 @@ fn run() -> Result<String, Box<dyn std::error::Error>> {
             }
             Some("--output") => outputs.push(value()?),
             Some("--narrow-f64") => model = model.narrow_f64(),
+            Some("--f16") => model = model.in_f16(),
             Some("--no-fusion") => model = model.without_fusion(),
             Some("--ops") => compiler = compiler.ops(value()?),
             Some("--templates") => compiler = compiler.templates(value()?),

@@ -8,7 +8,7 @@ use crate::error::{Result, refuse};
 use crate::graph::{Dim, Imported, Type};
 use crate::place::Problems;
 use crate::program::Program;
-use crate::{allocate, import, place, rewrite, upgrade};
+use crate::{allocate, fuse, halve, import, place, rewrite, upgrade};
 
 /// A model to compile, with its options. [`Compiler::with`](crate::Compiler::with) takes it.
 ///
@@ -29,6 +29,7 @@ pub struct Model {
     outputs: Option<Vec<String>>,
     narrows: bool,
     fuses: bool,
+    halves: bool,
 }
 
 /// A model that has been through every stage but the last.
@@ -42,7 +43,16 @@ impl Model {
     /// The file at `path`, which becomes the struct `name`.
     pub fn new(name: &str, path: impl AsRef<Path>) -> Self {
         let (name, path) = (name.to_owned(), path.as_ref().to_owned());
-        Self { name, path, dims: Vec::new(), shapes: Vec::new(), outputs: None, narrows: false, fuses: true }
+        Self {
+            name,
+            path,
+            dims: Vec::new(),
+            shapes: Vec::new(),
+            outputs: None,
+            narrows: false,
+            fuses: true,
+            halves: false,
+        }
     }
 
     /// Fixes the length of a dim that the inputs name. `run` then refuses any other.
@@ -75,6 +85,14 @@ impl Model {
         self
     }
 
+    /// Runs the model's `f32` products in `f16`, with the ops after them that can take it. Its ports stay as they are.
+    ///
+    /// The device must have f16, and the values that go in and out of those ops must stay within 65,504.
+    pub fn in_f16(mut self) -> Self {
+        self.halves = true;
+        self
+    }
+
     pub(crate) fn lower(&self, catalog: &Catalog) -> Result<Lowered> {
         let mut imported = import::import(&self.path, self.outputs.as_deref(), catalog)?;
         if imported.outputs.is_empty() {
@@ -83,7 +101,15 @@ impl Model {
         self.fix_dims(&mut imported)?;
         upgrade::upgrade(&mut imported, catalog)?;
         let (mut program, problems) = place::place(&imported, catalog, self.narrows, self.fuses)?;
-        rewrite::rewrite(&mut program);
+        rewrite::prune(&mut program);
+        if self.halves {
+            halve::halve(&mut program, catalog)?;
+            rewrite::prune(&mut program);
+        }
+        if self.fuses {
+            fuse::fuse(&mut program, catalog)?;
+        }
+        rewrite::keep(&mut program);
         allocate::allocate(&mut program);
         Ok(Lowered { imported, program, problems })
     }

@@ -1,13 +1,13 @@
 //! A model as statements on variables, each of which is given its value once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use opkiln_codegen::catalog::Call;
+use opkiln_codegen::catalog::{Call, Catalog};
 use opkiln_core::DType;
 
-use crate::graph::{Name, Port};
+use crate::graph::{Name, ONNX, Port};
 use crate::tensor::Tensor;
 
 pub(crate) struct Program {
@@ -20,6 +20,10 @@ pub(crate) struct Program {
     pub run: Block,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
+    /// Each tensor that a rewrite gives in another way, with the one that it gives.
+    pub replaced: Vec<(Var, Var)>,
+    /// The earlier nodes that a call stands for too, by its first result.
+    pub absorbed: HashMap<Var, Vec<Name>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -164,6 +168,13 @@ impl Program {
     pub fn calls(&self) -> Vec<&Call> {
         [self.load.calls(), self.run.calls()].concat()
     }
+
+    /// The nodes that a statement stands for.
+    pub fn nodes<'a>(&'a self, statement: &'a Statement) -> Vec<&'a Name> {
+        let earlier = statement.results.first().and_then(|var| self.absorbed.get(var)).into_iter().flatten();
+        let mut seen = std::collections::HashSet::new();
+        earlier.chain([&statement.node]).filter(|node| seen.insert(*node)).collect()
+    }
 }
 
 impl PartialEq for Weight {
@@ -233,7 +244,45 @@ impl Step {
     }
 }
 
+impl Op {
+    /// Each tensor that it is given, with its port and its place there.
+    pub fn tensors(&self, vars: &[Variable]) -> Vec<([usize; 2], Var)> {
+        let mut tensors = Vec::new();
+        for (port, arg) in self.inputs.iter().enumerate().filter_map(|(port, arg)| Some((port, arg.as_ref()?))) {
+            let items = if let Arg::Slice(items) = arg { items } else { std::slice::from_ref(arg) };
+            tensors.extend(items.iter().enumerate().filter_map(|(item, arg)| match arg {
+                Arg::Var(var) if matches!(vars[var.0 as usize].ty, Type::Tensor(_)) => Some(([port, item], *var)),
+                _ => None,
+            }));
+        }
+        tensors
+    }
+
+    /// Whether it is opkiln's own op of one of some names.
+    pub fn is_among(&self, names: &str, catalog: &Catalog) -> bool {
+        let op = self.call.op();
+        let is_named = names.split_whitespace().any(|name| name == op.name());
+        is_named && op.domain() == ONNX && catalog.find_own(ONNX, op.name()).is_none()
+    }
+
+    /// A call with one result, which is a new tensor.
+    pub fn plain(call: Call, inputs: Vec<Option<Arg>>) -> Action {
+        let op = Self { call, inputs, outputs: vec![true], is_split: false, is_view: false, keeps_shape: false };
+        Action::Step(Step::Op(op.into()))
+    }
+}
+
 impl Statement {
+    pub fn op(&self) -> Option<&Op> {
+        if let Action::Step(Step::Op(op) | Step::Overwrite(op, _)) = &self.action { Some(op) } else { None }
+    }
+
+    /// The elements of the tensor that it makes, if they are written in the code.
+    pub fn literal(&self) -> Option<&[Arg]> {
+        let Action::Step(Step::Helper("upload", _, args, _)) = &self.action else { return None };
+        if let [_, Arg::Slice(items), _] = &args[..] { Some(items) } else { None }
+    }
+
     pub fn blocks(&self) -> &[Block] {
         match &self.action {
             Action::If(_, branches) => branches,
@@ -289,11 +338,7 @@ impl Block {
 
     pub fn calls(&self) -> Vec<&Call> {
         let mut calls = Vec::new();
-        self.visit(&mut |statement| {
-            if let Action::Step(Step::Op(op) | Step::Overwrite(op, _)) = &statement.action {
-                calls.push(&op.call);
-            }
-        });
+        self.visit(&mut |statement| calls.extend(statement.op().map(|op| &op.call)));
         calls
     }
 

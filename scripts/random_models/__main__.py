@@ -16,31 +16,34 @@ from steps import STEPS
 
 OPSETS = [7, 9, 10, 11, 12, 13, 17, 18, 21]
 # The lengths of the named dims, in each data set.
-DIMS = [{"a": 2, "b": 4}, {"a": 1, "b": 6}, {"a": 3, "b": 2}]
+DIMS = [{"a": 2, "b": 4}, {"a": 1, "b": 6}, {"a": 3, "b": 2}, {"a": 4, "b": 1}]
+# Many steps are invalid on these, so only some graphs get them.
+EMPTY_DIMS = [{"a": 0, "b": 3}, {"a": 2, "b": 0}]
 
 
 def grow(g: Builder, count: int) -> None:
     while count > 0:
         sizes = len(g.nodes), len(g.values), len(g.constants)
         try:
-            g.random.choice(IDIOMS if g.random.random() < 0.15 else STEPS)(g)
+            g.random.choice(IDIOMS if g.random.random() < 0.25 else STEPS)(g)
             count -= 1
         except Rejected:
             del g.nodes[sizes[0] :], g.values[sizes[1] :], g.constants[sizes[2] :]
 
 
 def write(folder: Path, seed: int) -> None:
-    g = Builder(seed, random.Random(seed).choice(OPSETS), len(DIMS))
+    sets = DIMS + EMPTY_DIMS[seed % 4 :][:1]
+    g = Builder(seed, random.Random(seed).choice(OPSETS), len(sets))
     ports = []
     for dtype in ["f4", g.random.choice(["f4", "i8", "i4"])]:
         dims: list[Any] = [g.random.choice(["a", "b", 1, 2, 3, 4]) for _ in range(g.random.randint(1, 4))]
-        g.values.append(Value(g.name(), [g.noise([own.get(dim, dim) for dim in dims], dtype) for own in DIMS]))
+        g.values.append(Value(g.name(), [g.noise([own.get(dim, dim) for dim in dims], dtype) for own in sets]))
         ports.append(port(g.values[-1].name, dtype, dims))
     grow(g, 14)
     read = {name for node in g.nodes for name in read_names(node)}
     inputs, outputs = g.values[:2], [v for v in g.values[2:] if v.name not in read or g.random.random() < 0.05]
     graph = helper.make_graph(g.nodes, folder.name, ports, [port(v.name, v.dtype) for v in outputs], g.initializers())
-    for i in range(len(DIMS)):
+    for i in range(len(sets)):
         (data := folder / f"test_data_set_{i}").mkdir(parents=True)
         for side, values in [("input", inputs), ("output", outputs)]:
             for position, value in enumerate(values):

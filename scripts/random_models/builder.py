@@ -15,6 +15,10 @@ MAX_ELEMENTS = 3000
 ROUNDING = {"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "ReduceMean", "AveragePool", "Resize", "Upsample", "Erf"}
 ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization"}
 
+# ONNX doesn't say what these give where an axis from this one on is empty.
+FIRST_FULL_AXIS = dict.fromkeys(["ArgMax", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"], 0)
+FIRST_FULL_AXIS |= dict.fromkeys(["AveragePool", "MaxPool", "Conv", "ConvTranspose"], 2)
+
 
 class Rejected(Exception):
     """The step makes no valid graph, or one whose results are unfit to compare."""
@@ -102,6 +106,8 @@ class Builder:
         node = helper.make_node(op, [value.name if value else "" for value in inputs], names, **attributes)
         read = read_names(node)
         used = [value for value in self.values + self.constants if value.name in read]
+        if op in FIRST_FULL_AXIS and any(0 in sample.shape[FIRST_FULL_AXIS[op] :] for sample in used[0].samples):
+            raise Rejected
         ports = [port(value.name, value.dtype) for value in used]
         graph = helper.make_graph([node], "step", ports, [onnx.ValueInfoProto(name=name) for name in names])
         results = evaluate(model(graph, self.opset), [{v.name: v.samples[i] for v in used} for i in range(self.sets)])

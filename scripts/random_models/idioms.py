@@ -1,9 +1,10 @@
-"""Ops as exporters spell them out, which the compiler recovers, and near misses, which it must not."""
+"""Ops as exporters spell them out, which the compiler recovers or fuses, and near misses, which it must not."""
 
 import math
 
 import numpy as np
 from builder import Builder, Value
+from steps import binary, choose, multiply, reduce, unary, window
 
 
 def slips(g: Builder) -> bool:
@@ -89,4 +90,33 @@ def scaled_channels(g: Builder) -> object:
     return y
 
 
-IDIOMS = [activation, norm, scaled_channels]
+def attention(g: Builder) -> object:
+    x, heads, size = g.pick("f", 2), g.random.randint(1, 3), g.random.choice([2, 4])
+    x = g.listed("Unsqueeze", x, 13, {"axes": [0]}) if x.rank == 2 else x
+    is_split = g.random.random() < 0.7
+
+    def projected(order: list[int]) -> Value:
+        y = g.add("MatMul", x, g.rounded(g.noise([x.samples[0].shape[-1], heads * size]) / 4))
+        return g.add("Transpose", g.add("Reshape", y, g.constant([0, 0, heads, size])), perm=order) if is_split else y
+
+    q, v, k = projected([0, 2, 1, 3]), projected([0, 2, 1, 3]), projected(g.random.choice([[0, 2, 3, 1], [0, 2, 1, 3]]))
+    if k.samples[0].shape == q.samples[0].shape:
+        k = g.add("Transpose", k, perm=[*range(k.rank - 2), k.rank - 1, k.rank - 2])
+    scores = g.add("MatMul", times(g, q, 0.5) if g.random.random() < 0.3 else q, k)
+    scores = times(g, scores, 0.7) if g.random.random() < 0.7 else scores
+    if g.random.random() < 0.7:
+        # For each sample, it has a value for each key, for each query, or for neither.
+        mask = g.listed("ReduceSum", x, 13, {"axes": g.random.choice([[2], [2], [1, 2]])})
+        mask = g.add("Transpose", mask, perm=g.random.choice([[0, 2, 1], [0, 2, 1], [0, 1, 2], [2, 0, 1]]))
+        scores = either_way(g, "Add", scores, g.listed("Unsqueeze", mask, 13, {"axes": [1]}) if is_split else mask)
+    y = g.add("MatMul", g.add("Softmax", scores, axis=g.axis(scores) if slips(g) else scores.rank - 1), v)
+    return g.add("Transpose", y, perm=[0, 2, 1, 3]) if is_split and g.random.random() < 0.7 else y
+
+
+def chain(g: Builder) -> object:
+    for step in [g.random.choice([multiply, window, reduce, unary]), *g.random.choices([binary, unary, choose], k=4)]:
+        step(g)
+    return None
+
+
+IDIOMS = [activation, norm, scaled_channels, attention, attention, chain]

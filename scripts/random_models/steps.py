@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from builder import Builder, Rejected, Value, port
+from builder import Builder, Value, port
 from onnx import helper
 
 Step = Callable[[Builder], object]
@@ -78,8 +78,6 @@ def choose(g: Builder) -> object:
 @step
 def reduce(g: Builder) -> object:
     x, op = g.pick(least_rank=1), g.random.choice(["ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd"])
-    if op != "ReduceSum" and any(sample.size == 0 for sample in x.samples):
-        raise Rejected
     return g.listed(op, x, 13 if op == "ReduceSum" else 18, {"axes": [g.axis(x)]}, keepdims=g.random.randint(0, 1))
 
 

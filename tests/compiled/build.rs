@@ -22,6 +22,7 @@ fn named(name: &str, model: Message) -> Model {
 /// Its weights are `first`, `first` + 1, and so on.
 fn dense(first: u8, activation: &str) -> Message {
     let nodes = [node("MatMul", "x w", "product"), node("Add", "product shift", "sum"), node(activation, "sum", "y")];
+    let nodes = nodes.into_iter().zip(["times", "plus", "last"]).map(|(node, name)| node.bytes(3, name));
     let inputs = [port("x", F32, "batch 2"), port("shift", F32, "batch 1")];
     model(21, graph(inputs, nodes, "y").holding([floats("w", &[2, 10], (first..first + 20).map(f32::from))]))
 }
@@ -99,6 +100,7 @@ fn main() -> Result<(), opkiln_onnx::Error> {
         .ops("ops")
         .with(named("Dense", dense(0, "Abs")))
         .with(named("Short", dense(0, "Abs")).dim("batch", 1).outputs(["product"]))
+        .with(named("Halved", dense(0, "Abs")).in_f16())
         .with(named("Outside", model(21, outside)))
         .with(named("Own", model(21, own).importing("com.example", 1)))
         .with(named("Noise", model(21, noise)))

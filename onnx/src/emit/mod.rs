@@ -1,4 +1,4 @@
-//! Stage 7: Rust, written with `quote`, parsed with `syn` and printed with `prettyplease`.
+//! Stage 8: Rust, written with `quote`, parsed with `syn` and printed with `prettyplease`.
 //!
 //! A model's names and docs reach it only as string literals, as escaped Markdown, or cut down to ASCII identifiers.
 

@@ -97,8 +97,8 @@ impl<'a> Writer<'a> {
         let names = self.names(&statement.results);
         let (pattern, types) =
             (tuple(names.clone()), tuple(statement.results.iter().map(|var| rust_type(self.ty(*var)))));
-        let node = &*statement.node;
-        let unwrap = quote!(.at(#node)?);
+        let nodes: Vec<&str> = self.program.nodes(statement).into_iter().map(|node| &**node).collect();
+        let unwrap = if let [node] = nodes[..] { quote!(.at(#node)?) } else { quote!(.at_all(&[#(#nodes),*])?) };
         let mut code = match &statement.action {
             Action::Step(Step::Op(op)) => self.op(op, &names, &unwrap),
             Action::Step(Step::Overwrite(op, target)) => {

@@ -111,7 +111,9 @@ pub(crate) fn place(model: &Imported, catalog: &Catalog, narrows: bool, fuses: b
     placer.graph(&model.graph)?;
     let (outputs, results) = placer.outputs(&model.outputs, &inputs)?.into_iter().unzip();
     let [run, load] = [results, Vec::new()].map(|results| placer.close(results));
-    Ok((Program { vars: placer.vars, load, listed: Vec::new(), run, inputs, outputs }, placer.problems))
+    let (replaced, (listed, absorbed)) =
+        (placer.history.map(recover::History::replaced).unwrap_or_default(), Default::default());
+    Ok((Program { vars: placer.vars, load, listed, run, inputs, outputs, replaced, absorbed }, placer.problems))
 }
 
 impl Placer<'_> {

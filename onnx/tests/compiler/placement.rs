@@ -39,7 +39,7 @@ fn one_read_serves_all_that_follows_from_it() {
 #[test]
 fn dead_and_repeated_nodes_are_dropped() {
     let nodes = [node("Exp", "x", "a"), node("Exp", "x", "b"), node("Warp", "x", "unused"), node("Add", "a b", "y")];
-    assert_says(&inspect(graph([port("x", F32, "n")], nodes, "y")), &["Calls: Add 1, Exp 1\n", "\"y\": float32 [n]"]);
+    assert_says(&inspect(graph([port("x", F32, "n")], nodes, "y")), &["Calls: ExpAdd 1\n", "\"y\": float32 [n]"]);
 }
 
 #[test]

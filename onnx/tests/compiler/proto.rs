@@ -78,6 +78,12 @@ impl Attribute for &str {
 
 impl<const N: usize> Attribute for [i64; N] {
     fn write(self, attribute: Message) -> Message {
+        self.to_vec().write(attribute)
+    }
+}
+
+impl Attribute for Vec<i64> {
+    fn write(self, attribute: Message) -> Message {
         self.into_iter().fold(attribute, |own, value| own.int(8, value)).int(20, 7)
     }
 }

@@ -1,12 +1,28 @@
 //! Which spelled-out ops become one call. Random graphs check the values: see .ci/onnx.
 
+use opkiln_onnx::Model;
+
 use crate::proto::*;
 use crate::{compiler, folder, save};
 
-/// The calls for `nodes`, each written `output = Op input…`, with x of `dims`. A name that is a number is that constant.
 fn calls(dims: &str, nodes: &str, outputs: &str, fuses: bool) -> String {
+    calls_in(&report(dims, nodes, outputs, |model| if fuses { model } else { model.without_fusion() }))
+}
+
+pub fn calls_in(report: &str) -> String {
+    report.lines().find_map(|line| line.strip_prefix("Calls: ")).expect(report).to_owned()
+}
+
+/// The report on `nodes`, each written `output = Op input…`, with x of `dims`. A name that is a number is that constant,
+/// and `T0213` is a Transpose.
+pub fn report(dims: &str, nodes: &str, outputs: &str, options: impl Fn(Model) -> Model) -> String {
     let mut weights =
         vec![ints("last", &[1], [-1]), ints("first", &[1], [0]), floats("filters", &[4, 4, 1], [1.0; 16])];
+    weights.extend([
+        floats("matrix", &[4, 4], [1.0; 16]),
+        ints("heads", &[4], [0, 0, 2, 2]),
+        ints("second", &[1], [1]),
+    ]);
     weights.extend([("row", &[4][..]), ("column", &[4, 1])].map(|(name, dims)| floats(name, dims, [1.0; 4])));
     let numbers: std::collections::BTreeSet<_> =
         nodes.split([' ', ';']).filter(|word| word.parse::<f32>().is_ok()).collect();
@@ -14,12 +30,14 @@ fn calls(dims: &str, nodes: &str, outputs: &str, fuses: bool) -> String {
     let parse = |text: &str| {
         let (output, (op, inputs)) =
             text.split_once(" = ").map(|(output, call)| (output, call.split_once(' ').unwrap())).unwrap();
-        node(op, inputs, output)
+        let order = op
+            .strip_prefix('T')
+            .and_then(|axes| axes.chars().map(|axis| axis.to_digit(10).map(i64::from)).collect::<Option<Vec<_>>>());
+        order.map_or(node(op, inputs, output), |order| node("Transpose", inputs, output).with("perm", order))
     };
     let graph = graph([port("x", F32, dims)], nodes.split("; ").map(parse), outputs).holding(weights);
     let model = save(&folder(), model(21, graph));
-    let report = compiler().with(if fuses { model } else { model.without_fusion() }).inspect().unwrap();
-    report.lines().find_map(|line| line.strip_prefix("Calls: ")).expect(&report).to_owned()
+    compiler().with(options(model)).inspect().unwrap()
 }
 
 const GELU: &str = "u = Div x 1.4142135; e = Erf u; g = Add 1 e; h = Mul x 0.5; y = Mul h g";
@@ -52,7 +70,7 @@ fn constants_of_each_channel_go_into_the_weights() {
     let nodes = "c = Conv x filters; b = BatchNormalization c row row row row; s = Mul b column; y = Add 2 s";
     assert_eq!(calls("n 4 4", nodes, "y", true), "Conv 1");
     assert_eq!(calls("n 4 4", nodes, "y c", true), "BatchNormalization 1, Conv 1");
-    assert_eq!(calls("n 4 4", "c = Conv x filters; y = Add c row", "y", true), "Add 1, Conv 1");
+    assert_eq!(calls("n 4 4", "c = Conv x filters; y = Add c row", "y", true), "ConvAdd 1");
 }
 
 #[test]
@@ -63,10 +81,34 @@ fn near_misses_stay_as_they_are() {
         ("n 4", NORM.replace("q last", "q first")),
         ("n 4", NORM.replace("Pow d 2", "Pow x 2")),
     ] {
-        assert_eq!(calls(dims, &nodes, "y", true), calls(dims, &nodes, "y", false));
+        let calls = calls(dims, &nodes, "y", true);
+        assert!(!calls.contains("Gelu") && !calls.contains("Normalization"), "{calls}");
     }
     // The last dim may turn out to be 1, which the weights would widen.
-    assert_eq!(calls("4 n", NORM, "y", true), "Add 1, LayerNormalization 1, Mul 1");
+    assert_eq!(calls("4 n", NORM, "y", true), "LayerNormalizationMulAdd 1");
+}
+
+const ATTENTION: &str = "h = Reshape x heads; q = T0213 h; k = T0231 h; v = T0213 h; s = MatMul q k; d = Div s 8; \
+    m = ReduceMean x last; n = T021 m; o = Unsqueeze n second; a = Add o d; p = Softmax a; w = MatMul p v; y = T0213 w";
+
+#[test]
+fn attention_absorbs_its_transposes() {
+    assert_eq!(calls("b t 4", ATTENTION, "y", true), "Attention 1, ReduceMean 1, Reshape 3, Transpose 1, Unsqueeze 1");
+    let plain = "k = T021 x; q = Mul x 0.5; s = MatMul q k; p = Softmax s; y = MatMul p x";
+    assert_eq!(calls("b t 4", plain, "y", true), "Attention 1");
+}
+
+#[test]
+fn what_only_looks_like_attention_stays() {
+    for (nodes, outputs) in [
+        // The mask has the tokens where the batch is, and so may widen it.
+        (ATTENTION.replace("T021 m", "T120 m"), "y"),
+        (ATTENTION.replace("Softmax", "LogSoftmax"), "y"),
+        (ATTENTION.replace("Div s 8", "Div s 0"), "y"),
+        (ATTENTION.into(), "y p"),
+    ] {
+        assert!(!calls("b t 4", &nodes, outputs, true).contains("Attention"), "{nodes}");
+    }
 }
 
 #[test]

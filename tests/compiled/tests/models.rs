@@ -38,6 +38,28 @@ fn one_build_serves_every_batch_in_a_plan_too() -> Result<()> {
 }
 
 #[test]
+fn a_step_names_the_nodes_of_its_call() -> Result<()> {
+    let gpu = Gpu::new()?;
+    let (model, [x, shift]) = (Dense::load(&gpu, path("Dense.onnx"))?, rows(&gpu, 3));
+    let half = Halved::load(&gpu, path("Halved.onnx"))?;
+    let plan = gpu.capture(|| Ok((model.run(&x, &shift)?, model.run(&x, &shift)?)))?;
+    let nodes: Vec<_> = plan.steps().iter().map(|step| step.nodes()).collect();
+    assert_eq!(nodes, [["times", "plus", "last"]; 2]);
+    assert_eq!(gpu.explain(|| half.run(&x, &shift))?[0].nodes(), ["times"]);
+    Ok(())
+}
+
+#[test]
+fn in_f16_a_product_rounds_and_the_ports_stay() -> Result<()> {
+    let gpu = Gpu::new()?;
+    let x = Tensor::from_slice(&gpu, &[2049.0, 0.0], [1, 2])?;
+    let shift = Tensor::from_slice(&gpu, &[0.125], [1, 1])?;
+    assert_eq!(Halved::load(&gpu, path("Halved.onnx"))?.run(&x, &shift)?.y.to_vec()?[1], 2048.125);
+    assert_eq!(Dense::load(&gpu, path("Dense.onnx"))?.run(&x, &shift)?.y.to_vec()?[1], 2049.125);
+    Ok(())
+}
+
+#[test]
 fn a_wrong_shape_names_the_input_and_the_dim() -> Result<()> {
     let gpu = Gpu::new()?;
     let (model, [x, shift], [_, fewer]) = (Dense::load(&gpu, path("Dense.onnx"))?, rows(&gpu, 3), rows(&gpu, 1));

@@ -4,6 +4,8 @@
 //! The nodes that it stands for are dropped later, if nothing else needs them.
 
 mod activations;
+mod attention;
+mod layouts;
 mod norms;
 mod terms;
 mod weights;
@@ -12,9 +14,10 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::Placer;
-use super::value::{OnGpu, Value};
+use super::value::{Item, OnGpu, Value};
 use crate::graph::{Attribute, Graph, Node, ONNX};
 use crate::program::{Life, Var};
+use crate::tensor::Elem;
 
 /// How one of ONNX's ops made a tensor.
 struct Made {
@@ -24,17 +27,19 @@ struct Made {
 }
 
 pub(super) struct History {
-    /// How many nodes and outputs take each value, by its id.
+    /// How many nodes and outputs take each value, by its id. Those that take only its shape don't count.
     uses: Vec<u32>,
     made: HashMap<Var, Rc<Made>>,
     /// The tensors that several take. A rule that did their work again would save nothing.
     shared: HashSet<Var>,
+    /// Each tensor that a rule gave in another way, with the result of the call that it made.
+    replaced: Vec<(Var, Var)>,
 }
 
 impl History {
     pub fn new(graph: &Graph, values: usize) -> Self {
         fn count(graph: &Graph, uses: &mut [u32]) {
-            for node in &graph.nodes {
+            for node in graph.nodes.iter().filter(|node| !matches!(&*node.op, "Shape" | "Size")) {
                 let distinct: HashSet<_> = node.inputs.iter().flatten().collect();
                 distinct.into_iter().for_each(|id| uses[id.0] += 1);
                 node.graphs().for_each(|inner| count(inner, uses));
@@ -43,7 +48,11 @@ impl History {
         }
         let mut uses = vec![0; values];
         count(graph, &mut uses);
-        Self { uses, made: HashMap::new(), shared: HashSet::new() }
+        Self { uses, made: HashMap::new(), shared: HashSet::new(), replaced: Vec::new() }
+    }
+
+    pub fn replaced(self) -> Vec<(Var, Var)> {
+        self.replaced
     }
 
     /// Notes who takes the values that a node gave.
@@ -80,8 +89,11 @@ impl Placer<'_> {
         let is_repeat = history.made.insert(y.var, made.clone()).is_some();
         let found = self.norm(&made).or_else(|| self.weighted_norm(&made));
         let found = found.or_else(|| self.activation(&y)).or_else(|| self.folded_into_weights(&made));
-        if let (Some(history), true) = (&mut self.history, is_repeat) {
-            history.shared.insert(found.as_ref().unwrap_or(&y).var);
+        let found = found.or_else(|| self.unflattened(&made)).or_else(|| self.joined_transposes(&made));
+        let (call, found) = found.map(|own| (own.var, own)).or_else(|| self.attention(&made)).unzip();
+        if let Some(history) = &mut self.history {
+            history.shared.extend(is_repeat.then_some(found.as_ref().unwrap_or(&y).var));
+            history.replaced.extend(call.map(|call| (y.var, call)));
         }
         outputs[0] = Value::Tensor(found.unwrap_or(y));
     }
@@ -118,6 +130,12 @@ impl Placer<'_> {
 
     fn compute<const N: usize>(&mut self, op: &str, inputs: [&Value; N]) -> Option<Value> {
         self.call_like(&self.node_of(op, []), &inputs.map(|value| Some(value.clone()))).map(Value::Tensor)
+    }
+
+    /// A list of integers, for a host input.
+    fn ints(values: impl IntoIterator<Item = i64>) -> Value {
+        let items: Vec<_> = values.into_iter().map(Item::Int).collect();
+        Value::host(Elem::I64, vec![items.len()], items)
     }
 
     /// Has later rules take `y` as made by `node`.

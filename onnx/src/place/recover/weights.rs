@@ -17,11 +17,6 @@ struct Affine {
     rank: usize,
 }
 
-fn ints(values: impl IntoIterator<Item = i64>) -> Value {
-    let items: Vec<_> = values.into_iter().map(Item::Int).collect();
-    Value::host(Elem::I64, vec![items.len()], items)
-}
-
 impl Placer<'_> {
     pub(super) fn folded_into_weights(&mut self, made: &Made) -> Option<OnGpu> {
         let Affine { node, inputs, .. } = match &*made.node.op {
@@ -69,11 +64,11 @@ impl Placer<'_> {
         if !(affine.rank.checked_sub(shape.len())?..).zip(&shape).all(fits) {
             return None;
         }
-        let list = self.compute("Reshape", [constant, &ints([-1])])?;
+        let list = self.compute("Reshape", [constant, &Self::ints([-1])])?;
         if shape.contains(&affine.channels) {
             Some(list)
         } else {
-            self.compute("Expand", [&list, &ints([affine.channels as i64])])
+            self.compute("Expand", [&list, &Self::ints([affine.channels as i64])])
         }
     }
 
@@ -81,7 +76,7 @@ impl Placer<'_> {
         // Its filters have their output channels on another axis.
         let weights = affine.inputs[1].clone().filter(|_| &*affine.node.op != "ConvTranspose")?;
         let ones = std::iter::repeat_n(1, weights.known_shape()?.len().checked_sub(1)?);
-        let column = self.compute("Reshape", [factors, &ints([-1].into_iter().chain(ones))])?;
+        let column = self.compute("Reshape", [factors, &Self::ints([-1].into_iter().chain(ones))])?;
         affine.inputs[1] = Some(self.compute("Mul", [&weights, &column])?);
         if let Some(bias) = &mut affine.inputs[2] {
             *bias = self.compute("Mul", [bias, factors])?;
