@@ -24,6 +24,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (left_out, files): (Vec<_>, Vec<_>) = files.iter().enumerate().partition(is_refused);
     let models = files.iter().map(|(i, file)| Model::new(&format!("M{i}"), file));
     let models = models.map(|model| if narrows { model.narrow_f64() } else { model });
+    let halves = !variable("IN_F16").is_empty();
+    let models = models.map(|model| if halves { model.in_f16() } else { model });
     let fuses = variable("NO_FUSION").is_empty();
     let models = models.map(|model| if fuses { model } else { model.without_fusion() });
     let compiled = models.fold(Compiler::new(), Compiler::with).build_each()?.models;

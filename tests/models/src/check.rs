@@ -9,9 +9,9 @@ use crate::built::{self, Built, Port, Run};
 use crate::compare::Tolerance;
 use crate::ports::{Input, Output};
 use crate::value::Value;
-use crate::{Result, find, open_gpu};
+use crate::{Result, find, open_gpu, speed};
 
-const FLAGS: [&str; 4] = ["--baseline", "--captured", "--narrow-f64", "--verbose"];
+const FLAGS: [&str; 6] = ["--baseline", "--captured", "--download", "--narrow-f64", "--time", "--verbose"];
 
 pub fn run(args: &[String]) -> Result<ExitCode> {
     let (flags, paths): (Vec<_>, Vec<_>) = args.iter().map(String::as_str).partition(|arg| arg.starts_with("--"));
@@ -25,7 +25,7 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     let (gpu, [mut passed, mut failed, mut skipped]) = (open_gpu(flags.contains(&"--baseline"))?, [0; 3]);
     for model in &models {
         let folder = model.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-        let check = || check(&gpu, model, folder, flags.contains(&"--captured"));
+        let check = || check(&gpu, model, folder, &flags);
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(check))
             .unwrap_or_else(|_| Err("it panicked".into()))
         {
@@ -51,8 +51,7 @@ fn needs_f16(error: &opkiln::Error, gpu: &Gpu) -> bool {
     !gpu.supports_f16() && error.kind() == ErrorKind::Unsupported && error.to_string().contains("SHADER_F16")
 }
 
-/// With `captures`, a model that reads nothing back is also captured, and its plan run twice.
-fn check(gpu: &Gpu, model: &Path, folder: &Path, captures: bool) -> Result<()> {
+fn check(gpu: &Gpu, model: &Path, folder: &Path, flags: &[&str]) -> Result<()> {
     let built = built::find(model)?;
     let mut sets = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     sets.retain(|set| set.file_name().is_some_and(|name| name.to_string_lossy().starts_with("test_data_set_")));
@@ -61,7 +60,7 @@ fn check(gpu: &Gpu, model: &Path, folder: &Path, captures: bool) -> Result<()> {
         return Err("it has no folder test_data_set_N".into());
     }
     let run = (built.load)(gpu, model)?;
-    sets.into_iter().try_for_each(|set| DataSet { built, folder, set }.check(gpu, &run, captures && !built.reads_back))
+    sets.into_iter().try_for_each(|set| DataSet { built, folder, set }.check(gpu, &run, flags))
 }
 
 struct DataSet<'a> {
@@ -80,7 +79,7 @@ impl DataSet<'_> {
         ports.iter().enumerate().map(|(i, port)| Value::read(&path(i), port, narrows)).collect()
     }
 
-    fn check(&self, gpu: &Gpu, run: &Run, captures: bool) -> Result<()> {
+    fn check(&self, gpu: &Gpu, run: &Run, flags: &[&str]) -> Result<()> {
         let (inputs, expected) = (self.values("input", self.built.inputs)?, self.values("output", self.built.outputs)?);
         for (value, port) in inputs.iter().zip(self.built.inputs) {
             if let Some(array) = value.arrays().iter().find(|array| array.dtype != port.dtype) {
@@ -89,10 +88,13 @@ impl DataSet<'_> {
         }
         let inputs: Vec<_> = inputs.into_iter().map(|value| Input::new(gpu, value)).collect();
         self.compare(&run(&inputs)?, &expected, "")?;
-        if captures {
+        if flags.contains(&"--captured") && !self.built.reads_back {
             let plan = gpu.capture(|| run(&inputs))?;
             plan.run().and_then(|()| plan.run())?;
             self.compare(plan.output(), &expected, ", from a plan")?;
+        }
+        if flags.contains(&"--time") {
+            println!("{}", speed::line(gpu, self.built.reads_back || flags.contains(&"--download"), &|| run(&inputs))?);
         }
         Ok(())
     }

@@ -5,6 +5,9 @@ mod check;
 mod compare;
 mod find;
 mod ports;
+mod speed;
+#[path = "../../../benches/support/timing.rs"]
+mod timing;
 mod trial;
 mod value;
 

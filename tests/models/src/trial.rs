@@ -20,6 +20,7 @@ type Settings<'a> = BTreeMap<(&'a str, &'a str), Vec<f64>>;
 
 pub fn run(args: &[String]) -> Result<ExitCode> {
     let (mut args, mut settings, mut model, mut is_baseline) = (args.iter(), Settings::new(), None, false);
+    let mut profiles = false;
     while let Some(arg) = args.next() {
         match arg.as_str() {
             flag @ ("--dim" | "--shape" | "--fill") => {
@@ -33,6 +34,7 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
                 settings.insert((flag, name), values.ok_or(USAGE)?);
             }
             "--baseline" => is_baseline = true,
+            "--profile" => profiles = true,
             path if !path.starts_with("--") && model.is_none() => model = Some(Path::new(path)),
             _ => return Err(USAGE.into()),
         }
@@ -85,6 +87,11 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
         let plan = gpu.capture(|| run(&inputs))?;
         let megabytes = (gpu.memory().in_use - before) as f64 / 1e6;
         println!("as a plan   {:.3?}, in {megabytes:.2} MB", median(&gpu, || plan.run())?);
+        for (step, time) in plan.steps().iter().zip(if profiles { plan.profile()? } else { Vec::new() }) {
+            println!("{time:>10.1?}  {step:?} {:?}", step.nodes());
+        }
+    } else if profiles {
+        return Err("only a plan can be profiled, and this model reads back".into());
     }
     Ok(ExitCode::SUCCESS)
 }
