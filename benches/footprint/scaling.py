@@ -14,7 +14,8 @@ import onnx
 from building import build, prepare
 from onnx import helper, numpy_helper
 
-NODES = [10, 1_000, 10_000]
+# With fewer, the differences are lost in the noise.
+NODES = [10, 4_000, 40_000]
 MOST_GROWTH = 12
 
 
