@@ -10,7 +10,7 @@ use super::{Unit, declared, names};
 use crate::diagnostic::Result;
 use crate::fold::Tree;
 use crate::ir::{Expr, Level, Value};
-use crate::model::{AttributeKind, Binding, Check, Field, FieldType, Grid, Part, Pass, Resource, Source, Variant};
+use crate::model::{AttributeKind, Binding, Check, Grid, Part, Pass, Resource, Source, Variant};
 
 pub(super) fn function(unit: &Unit<'_>) -> Result<TokenStream> {
     let op = unit.op;
@@ -249,7 +249,7 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
     })?;
     let mut bindings = TokenStream::new();
     for (number, own) in pass.bindings.iter().enumerate() {
-        bindings.extend(binding(own, emitter)?);
+        bindings.extend(binding(own, unit, emitter)?);
         if let Some(length) = &own.length {
             let fixed = emitter.tree(tree, &|_, slot| {
                 let field = unit.fixed_field(*slot);
@@ -302,7 +302,7 @@ fn pass(pass: &Pass, tree: &Tree<usize>, unit: &Unit<'_>, emitter: &mut Emitter<
     Ok(code)
 }
 
-fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
+fn binding(binding: &Binding, unit: &Unit<'_>, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
     match &binding.resource {
         Resource::Tensor { source, item, .. } => {
             let stand_in = binding.stand_in.iter().map(|(scratch, when)| (when, Source::Scratch(*scratch), None));
@@ -319,7 +319,7 @@ fn binding(binding: &Binding, emitter: &mut Emitter<'_>) -> Result<TokenStream> 
             Ok(if earlier.is_empty() { bind } else { quote!(#earlier { #bind }) })
         }
         Resource::Fault { message, .. } => Ok(quote!(call.bind_fault(&#message)?;)),
-        Resource::Params(params) => params.fields.iter().map(|own| field(own, emitter)).collect(),
+        Resource::Params(params) => unit.openings.statements(&params.fields, emitter),
     }
 }
 
@@ -332,19 +332,4 @@ fn tensor(source: Source, item: Option<&Expr>, emitter: &mut Emitter<'_>) -> Res
     };
     let (number, item) = (names::index(number), emitter.value(item.unwrap_or(&Expr::int(0)))?);
     Ok(quote!(call.#function(#number, #item);))
-}
-
-fn field(field: &Field, emitter: &mut Emitter<'_>) -> Result<TokenStream> {
-    let kind = match field.ty {
-        FieldType::I64 => "i64",
-        FieldType::Bits => "bits",
-        ty => ty.wgsl(),
-    };
-    let (name, offset, value) = (&field.name, names::index(field.offset as usize), emitter.argument(&field.value)?);
-    if let (FieldType::U32, None, Some(attempt)) = (field.ty, field.len, super::expr::unwrapped(&value)) {
-        return Ok(quote!(call.try_param_u32(#name, #offset, #attempt);));
-    }
-    let function = format_ident!("param_{kind}{}", if field.len.is_some() { "s" } else { "" });
-    let len = field.len.map(|len| names::index(len as usize)).into_iter();
-    Ok(quote!(call.#function(#name, #offset, #value #(, #len)*);))
 }

@@ -12,7 +12,7 @@ use super::names;
 use crate::diagnostic::Result;
 use crate::dtype::DType;
 use crate::fold::{Facts, Tree, Unknown};
-use crate::ir::{Arith, DTypeFact, Expr, Given, Level, Op, Type, Value};
+use crate::ir::{Arith, DTypeFact, Expr, Given, Level, Op, Type, Value, digest};
 use crate::model::Operator;
 
 /// The names that the code around expressions uses.
@@ -96,6 +96,21 @@ impl<'a> Emitter<'a> {
         let code = write(self);
         self.locals = outer;
         code
+    }
+
+    /// A call of a closure that runs `statements`, which use only the op's own values. Equal ones share it.
+    pub fn shared(&mut self, statements: TokenStream) -> TokenStream {
+        let key = (digest(statements.to_string()), Level::Op);
+        if !self.locals.contains_key(&key) {
+            let name = (1..).map(|n| format!("set_params_{n}")).find(|name| !self.taken.contains_key(name));
+            let name = format_ident!("{}", name.unwrap_or_default());
+            self.taken.insert(name.to_string(), (Level::Op, key.0));
+            let closure = quote!(let #name = |call: &mut rt::Call<'_>| -> rt::Eval<()> { #statements Ok(()) };);
+            self.statements.entry(Level::Op).or_default().extend(closure);
+            self.locals.insert(key, Local { name, fallible: true, level: Level::Op });
+        }
+        let name = &self.locals[&key].name;
+        quote!(#name(call)?;)
     }
 
     pub fn known(&mut self, expr: &Expr) -> Option<Value> {
@@ -237,6 +252,10 @@ impl<'a> Emitter<'a> {
                 let ty = rust_type(&args[1].ty);
                 atom(quote!(<[#ty]>::contains(#list, &#item)))
             }
+            Op::Call(builtin) if builtin.path().eq(["shape", "numel"]) && Self::is_of_a_tensor(&args[0]) => {
+                let dims = self.argument(&args[0])?;
+                atom(quote!(rt::elements(#dims)))
+            }
             Op::Call(builtin) => {
                 let path = builtin.path().map(|segment| format_ident!("{segment}"));
                 let args = self.arguments(args)?;
@@ -260,6 +279,16 @@ impl<'a> Emitter<'a> {
             }
             Op::Const(_) | Op::Dict | Op::Fact(_) => return Err(self.not_enumerable()),
         })
+    }
+
+    /// Whether a list is some of an input tensor's dims, whose product is known to fit.
+    fn is_of_a_tensor(list: &Expr) -> bool {
+        let list = list.unnamed();
+        match list.op {
+            Op::Given(Given::InputShape(_), _) => true,
+            Op::Slice => Self::is_of_a_tensor(&list.args[0]),
+            _ => false,
+        }
     }
 
     fn literal(&mut self, value: &Value, ty: &Type) -> Code {
@@ -465,7 +494,15 @@ impl<'a> Emitter<'a> {
             return Ok(args.remove(0));
         }
         let function = names::snake(&format!("{arith:?}"));
+        let right = expr.args.get(1).and_then(|right| self.known(right));
+        let by_positive = matches!(right, Some(Value::Int(1..)));
         Ok(match (&expr.ty, arith) {
+            // What can't fail has no `?`, and nor then have the locals that hold it.
+            (Type::Int, Arith::Add | Arith::Sub) if right == Some(Value::Int(0)) => args.remove(0),
+            (Type::Int, Arith::Mul) if right == Some(Value::Int(1)) => args.remove(0),
+            (Type::Int, Arith::FloorDiv) if by_positive => atom(quote!(i64::div_euclid(#(#args),*))),
+            (Type::Int, Arith::Rem) if by_positive => atom(quote!(i64::rem_euclid(#(#args),*))),
+            (Type::Int, Arith::CeilDiv) if by_positive => atom(quote!(rt::ceil_div_positive(#(#args),*))),
             (Type::Int, Arith::Min | Arith::Max) => atom(quote!(i64::#function(#(#args),*))),
             (Type::Int, Arith::Log2Ceil) => atom(quote!(rt::#function(#(#args),*))),
             (Type::Int, _) | (_, Arith::Div) => self.checked(quote!(rt::#function(#(#args),*))),

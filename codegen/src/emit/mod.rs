@@ -14,6 +14,7 @@ mod expr;
 mod kernels;
 mod models;
 pub(crate) mod names;
+mod params;
 mod warm;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -62,6 +63,7 @@ struct Unit<'a> {
     /// The field of `Kernels` for each slot.
     slots: Vec<Ident>,
     has_lengths: bool,
+    openings: params::Openings,
 }
 
 /// `candidate` numbers and describes a copy of the op with other tunables.
@@ -77,8 +79,8 @@ pub(crate) fn operator(
     let (module, builder) = (module_name(&name), names::type_name(&name));
     let passes = op.variants.iter().flat_map(|variant| &variant.passes);
     let has_lengths = passes.flat_map(|pass| &pass.bindings).any(|binding| binding.length.is_some());
-    let unit =
-        Unit { has_lengths, specialised, op, options, feature, label, module, builder, slots: slot_names(specialised) };
+    let (slots, openings) = (slot_names(specialised), params::Openings::of(op));
+    let unit = Unit { has_lengths, specialised, op, options, feature, label, module, builder, slots, openings };
     let (api, module) = (api::Api::new(&unit), &unit.module);
     let builder_doc = names::doc(&format!("{}\n\n[`{module}()`] runs it with its defaults.", api.doc()));
     let module_doc = names::doc(&format!("The types of [`{}`].", unit.builder));

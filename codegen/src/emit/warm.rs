@@ -85,7 +85,7 @@ fn reach(tree: &Tree<usize>, op: &Operator, conditions: Vec<Expr>, reaches: &mut
             let equals = |value: &Value| match value {
                 Value::Bool(true) => atom.clone(),
                 Value::Bool(false) => atom.negated(),
-                _ => atom.test(Op::Compare("=="), &Expr::constant(value.clone())),
+                _ => atom.equals(&Expr::constant(value.clone())),
             };
             let is_fixed = is_fixed(atom, op, &mut HashSet::new());
             for (values, tree) in arms {

@@ -3,7 +3,7 @@
 //! To naga, an alias is a second type with the same layout. Its HLSL then defines a helper for each of the two under
 //! one name, and DirectX 12's compilers refuse the kernel.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::tokens::{Token, is_declared, text_of, tokens};
@@ -24,12 +24,14 @@ pub(super) fn inline(text: &str) -> Option<String> {
     let mut scopes = Scopes::default();
     let mut at = 0;
     while let Some(token) = source.tokens.get(at) {
-        if let Some(alias) = source.aliases.get(source.text_of(at + 1)).filter(|alias| alias.start == at + 3) {
+        if token.text == "alias"
+            && let Some(alias) = source.aliases.get(source.text_of(at + 1)).filter(|alias| alias.start == at + 3)
+        {
             at = alias.end + 1;
             continue;
         }
         scopes.step(&source.tokens, at);
-        if source.is_use(at) && !scopes.hides(token.text) {
+        if token.is_word && source.is_use(at) && !scopes.hides(token.text) {
             let (written, names) = source.expand(token.text)?;
             if names.iter().any(|name| scopes.hides(name)) {
                 kept.insert(token.text);
@@ -59,18 +61,18 @@ pub(super) fn inline(text: &str) -> Option<String> {
 struct Source<'a> {
     tokens: Vec<Token<'a>>,
     /// The tokens of each one's type.
-    aliases: HashMap<&'a str, Range<usize>>,
+    aliases: BTreeMap<&'a str, Range<usize>>,
 }
 
 impl<'a> Source<'a> {
     fn new(text: &'a str) -> Option<Self> {
-        let mut source = Self { tokens: tokens(text), aliases: HashMap::new() };
+        let mut source = Self { tokens: tokens(text), aliases: BTreeMap::new() };
         let (mut depth, mut globals) = (0usize, HashSet::new());
         for (at, token) in source.tokens.iter().enumerate() {
-            match token.text {
-                "{" => depth += 1,
-                "}" => depth = depth.checked_sub(1)?,
-                "alias" if depth == 0 && source.text_of(at + 2) == "=" => {
+            match token.text.as_bytes()[0] {
+                b'{' => depth += 1,
+                b'}' => depth = depth.checked_sub(1)?,
+                _ if depth == 0 && token.text == "alias" && source.text_of(at + 2) == "=" => {
                     let end = at + source.tokens[at..].iter().position(|token| token.text == ";")?;
                     source.aliases.insert(source.text_of(at + 1), at + 3..end);
                 }
@@ -134,23 +136,25 @@ struct Scopes<'a> {
 
 impl<'a> Scopes<'a> {
     fn step(&mut self, tokens: &[Token<'a>], at: usize) {
-        match tokens[at].text {
-            "(" => self.parentheses += 1,
-            ")" => self.parentheses = self.parentheses.saturating_sub(1),
-            ";" => self.names.append(&mut self.coming),
-            "{" => {
+        let Token { text: name, is_word, .. } = tokens[at];
+        match name.as_bytes()[0] {
+            b'(' => self.parentheses += 1,
+            b')' => self.parentheses = self.parentheses.saturating_sub(1),
+            b';' => self.names.append(&mut self.coming),
+            b'{' => {
                 self.braces += 1;
                 self.names.append(&mut self.coming);
             }
-            "}" => {
+            b'}' => {
                 self.braces = self.braces.saturating_sub(1);
                 self.names.retain(|(_, depth)| *depth <= self.braces);
             }
+            _ if !is_word => {}
             // What parentheses declare, a parameter or a `for`'s variable, belongs to the block after them.
-            name if self.braces == 0 && self.parentheses > 0 && text_of(tokens, at + 1) == ":" => {
+            _ if self.braces == 0 && self.parentheses > 0 && text_of(tokens, at + 1) == ":" => {
                 self.coming.push((name, 1));
             }
-            name if self.braces > 0 && is_declared(tokens, at) => {
+            _ if self.braces > 0 && is_declared(tokens, at) => {
                 self.coming.push((name, self.braces + usize::from(self.parentheses > 0)));
             }
             _ => {}

@@ -4,6 +4,7 @@
 pub(super) struct Token<'a> {
     pub text: &'a str,
     pub start: usize,
+    pub is_word: bool,
 }
 
 impl Token<'_> {
@@ -19,28 +20,44 @@ pub(super) fn text_of<'a>(tokens: &[Token<'a>], at: usize) -> &'a str {
 /// Whether a token is the name that a keyword declares.
 pub(super) fn is_declared(tokens: &[Token<'_>], at: usize) -> bool {
     let before = |count: usize| text_of(tokens, at.wrapping_sub(count));
-    match before(1) {
-        "alias" | "const" | "fn" | "let" | "override" | "struct" | "var" => tokens[at].text != "<",
+    match before(1).as_bytes() {
+        b"alias" | b"const" | b"fn" | b"let" | b"override" | b"struct" | b"var" => tokens[at].text != "<",
         // `var<space>` or `var<space, access>`.
-        ">" => [4, 6].into_iter().any(|count| before(count) == "var" && before(count - 1) == "<"),
+        b">" => [4, 6].into_iter().any(|count| before(count) == "var" && before(count - 1) == "<"),
         _ => false,
     }
 }
 
 /// Words, and every other character alone, without spaces and comments.
+///
+/// It goes by bytes, since build scripts aren't optimised and every kernel passes through here.
 pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
-    let is_word = |c: char| c == '_' || c.is_ascii_alphanumeric() || !(c.is_ascii() || c.is_whitespace());
-    let (mut tokens, mut start) = (Vec::new(), 0);
-    while let Some(first) = text[start..].chars().next() {
-        let rest = &text[start..];
-        let (len, is_token) = match first {
-            '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
-            '/' if rest.starts_with("/*") => (block_comment(rest.as_bytes()), false),
-            _ if is_word(first) => (rest.find(|c| !is_word(c)).unwrap_or(rest.len()), true),
-            _ => (first.len_utf8(), !first.is_whitespace()),
-        };
-        tokens.extend(is_token.then(|| Token { text: &rest[..len], start }));
-        start += len;
+    let bytes = text.as_bytes();
+    // The length of the character at a place, if it can be part of a word.
+    let letter = |at: usize| match bytes[at] {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => 1,
+        0x80.. => text[at..].chars().next().filter(|c| !c.is_whitespace()).map_or(0, char::len_utf8),
+        _ => 0,
+    };
+    let (mut tokens, mut at) = (Vec::new(), 0);
+    while at < bytes.len() {
+        let start = at;
+        match bytes[at] {
+            b' ' | b'\t'..=b'\r' => at += 1,
+            b'/' if text[at..].starts_with("//") => at += text[at..].find('\n').unwrap_or(text.len() - at),
+            b'/' if text[at..].starts_with("/*") => at += block_comment(&bytes[at..]),
+            0x80.. if letter(at) == 0 => at = text.ceil_char_boundary(at + 1),
+            _ => {
+                while at < bytes.len()
+                    && let length @ 1.. = letter(at)
+                {
+                    at += length;
+                }
+                let is_word = at > start;
+                at += usize::from(!is_word);
+                tokens.push(Token { text: &text[start..at], start, is_word });
+            }
+        }
     }
     tokens
 }

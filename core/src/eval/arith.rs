@@ -39,6 +39,17 @@ pub fn ceil_div(a: i64, b: i64) -> Eval<i64> {
     Ok(floor_div(a, b)? + i64::from(a % b != 0))
 }
 
+/// [`ceil_div`] where `b` is positive, so that it can't fail.
+#[inline]
+pub fn ceil_div_positive(a: i64, b: i64) -> i64 {
+    a.div_euclid(b) + i64::from(a % b != 0)
+}
+
+/// The product of some of a tensor's dims. No tensor exists for which that overflows.
+pub fn elements(dims: &[i64]) -> i64 {
+    dims.iter().product()
+}
+
 /// The remainder, with the divisor's sign.
 pub fn rem(a: i64, b: i64) -> Eval<i64> {
     Ok(a.wrapping_sub(floor_div(a, b)?.wrapping_mul(b)))
