@@ -178,7 +178,7 @@ impl Lowering<'_> {
     }
 }
 
-fn member(whole: &Expr, name: &str, span: &Span) -> Result<Expr> {
+pub(crate) fn member(whole: &Expr, name: &str, span: &Span) -> Result<Expr> {
     match &whole.ty {
         Type::Record(record) => match record.members.iter().position(|(own, ..)| own == name) {
             Some(position) => Ok(whole.apply(Op::Member(position), record.members[position].2.clone())),

@@ -8,7 +8,7 @@ pub(crate) mod functions;
 mod graph;
 mod grid;
 mod infer;
-mod lower;
+pub(crate) mod lower;
 mod narrow;
 pub(crate) mod parameters;
 mod params;

@@ -182,7 +182,7 @@ pub(super) fn list(items: Vec<Expr>, span: &Span) -> Result<Expr> {
     Ok(Expr::new(Op::List, ty, items.into_iter().map(|item| widen(item, &element, span)).collect::<Result<_>>()?))
 }
 
-pub(super) fn index(whole: &Expr, key: Expr, span: &Span) -> Result<Expr> {
+pub(crate) fn index(whole: &Expr, key: Expr, span: &Span) -> Result<Expr> {
     let element = match &whole.ty {
         Type::Ints => Type::Int,
         Type::Floats => Type::Float,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::substitute::{Places, Substitution};
 use super::{Form, Graph, Operand, Place, Role, is_float};
-use crate::check::functions;
+use crate::check::{functions, lower, types};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Arith, DTypeFact, Expr, Level, Op, Type};
 use crate::model::{Binding, Field, FieldType, Grid, Params, Pass, Resource, Source, TypeRef, Variant};
@@ -34,8 +34,15 @@ struct Loaded {
     dtype: Expr,
     shape: Expr,
     form: Form,
-    /// Of the builtin `broadcastRuns`.
-    runs: Expr,
+    runs: Runs,
+}
+
+/// The members of the builtin `broadcastRuns`.
+struct Runs {
+    spans: Expr,
+    lengths: Expr,
+    adjacent: Expr,
+    by_fours: Expr,
 }
 
 fn literals(items: impl IntoIterator<Item = Expr>) -> Expr {
@@ -54,15 +61,13 @@ pub(super) fn builtin<const N: usize>(name: &str, args: [&Expr; N], span: &Span)
     functions::call(name, &args.map(|arg| (arg.clone(), span.clone())), span)
 }
 
-impl Loaded {
-    fn get(&self, member: &str) -> Expr {
-        let Type::Record(record) = &self.runs.ty else { return self.runs.clone() };
-        let position = record.members.iter().position(|(name, ..)| name == member).unwrap_or_default();
-        self.runs.apply(Op::Member(position), record.members[position].2.clone())
-    }
-
-    fn run(&self, member: &str, number: i64) -> Expr {
-        Expr::new(Op::Index, Type::Int, vec![self.get(member), Expr::int(number)])
+impl Runs {
+    /// Those that an operand of `shape` follows in `whole`.
+    fn new(whole: &Expr, shape: &Expr, span: &Span) -> Result<Self> {
+        let runs = builtin("broadcastRuns", [whole, shape], span)?.named("runs", Level::Op);
+        let [spans, lengths, adjacent, by_fours] =
+            ["spans", "lengths", "adjacent", "byFours"].map(|name| lower::member(&runs, name, span));
+        Ok(Self { spans: spans?, lengths: lengths?, adjacent: adjacent?, by_fours: by_fours? })
     }
 }
 
@@ -136,7 +141,7 @@ impl Chain {
     fn load(&mut self, source: Source, dtype: &Expr, shape: Expr, form: Form) -> Result<usize> {
         let known = self.tensors.iter().position(|own| own.source == source && own.shape == shape);
         if known.is_none() {
-            let runs = builtin("broadcastRuns", [&self.shape, &shape], &self.span)?.named("runs", Level::Op);
+            let runs = Runs::new(&self.shape, &shape, &self.span)?;
             let form = if shape == self.shape {
                 Form::Whole
             } else if shape == Expr::list([]) {
@@ -155,7 +160,7 @@ impl Chain {
         if value.ty == Type::Int && !floats {
             self.fields.push(field(format!("whole{number}"), FieldType::I64, value.clone()));
         }
-        let value = crate::check::types::coerce(value, &Type::Float, &self.span)?;
+        let value = types::coerce(value, &Type::Float, &self.span)?;
         self.fields.push(field(format!("number{number}"), FieldType::F32, value));
         self.numbers.push(dtype.clone());
         Ok(format!("n{number}"))
@@ -197,6 +202,10 @@ impl Chain {
         pass.steps = self.steps.iter().map(copy).collect();
     }
 
+    fn run(&self, list: &Expr, number: i64) -> Result<Expr> {
+        types::index(list, Expr::int(number), &self.span)
+    }
+
     /// Whether it can be the epilogue of a result of `shape`.
     pub fn fits_after(&self, shape: &Expr) -> Result<Expr> {
         let is_kept =
@@ -204,9 +213,10 @@ impl Chain {
         let others = self.tensors.iter().filter(|own| own.shape != self.shape && own.shape != Expr::list([]));
         let count = builtin("numel", [&self.shape], &self.span)?;
         let in_one_run = others.map(|own| match own.form {
-            Form::Whole => own.run("lengths", 0).equals(&count),
-            _ => own.run("lengths", 1).equals(&Expr::int(1)),
+            Form::Whole => Ok(self.run(&own.runs.lengths, 0)?.equals(&count)),
+            _ => Ok(self.run(&own.runs.lengths, 1)?.equals(&Expr::int(1))),
         });
+        let in_one_run = in_one_run.collect::<Result<Vec<_>>>()?;
         Ok(Expr::all([is_float(&self.dtype)].into_iter().chain(is_kept).chain(in_one_run)).named("fits", Level::Op))
     }
 
@@ -218,8 +228,8 @@ impl Chain {
             fits.choose(builtin("numel", [&self.shape], &self.span)?, Expr::int(0)).named("fused_count", Level::Op);
         fields.push(field("fused_count".into(), FieldType::U32, count));
         for (i, own) in self.tensors.iter().enumerate() {
-            for (name, member) in [("fused_span", "spans"), ("fused_length", "lengths")] {
-                fields.push(field(format!("{name}{i}"), FieldType::U32, own.run(member, 0).named(name, Level::Op)));
+            for (name, list) in [("fused_span", &own.runs.spans), ("fused_length", &own.runs.lengths)] {
+                fields.push(field(format!("{name}{i}"), FieldType::U32, self.run(list, 0)?.named(name, Level::Op)));
             }
         }
         let form = |own: &Loaded| Expr::text(if own.form == Form::Whole { "whole" } else { "run" });
@@ -242,12 +252,12 @@ impl Chain {
             let vector = is_wide(&own.dtype).choose(Expr::text("scalars"), Expr::text("vector"));
             forks += usize::from(own.form == Form::Unknown);
             let (form, guard) = match own.form {
-                Form::Whole | Form::Vector => (vector, Some(own.get("adjacent"))),
-                Form::Splat => (Expr::text("splat"), Some(own.get("adjacent").negated())),
-                Form::Unknown if forks <= MAX_FORKS => (own.get("adjacent").choose(vector, Expr::text("splat")), None),
+                Form::Whole | Form::Vector => (vector, Some(own.runs.adjacent.clone())),
+                Form::Splat => (Expr::text("splat"), Some(own.runs.adjacent.negated())),
+                Form::Unknown if forks <= MAX_FORKS => (own.runs.adjacent.choose(vector, Expr::text("splat")), None),
                 Form::Unknown => (Expr::text("scalars"), None),
             };
-            guards.extend([own.get("byFours")].into_iter().chain(guard));
+            guards.extend([own.runs.by_fours.clone()].into_iter().chain(guard));
             forms.push(form);
         }
         let variant = |id: &str, when: Vec<Expr>, forms: &[Expr], lanes: i64, items: Expr| {
@@ -258,7 +268,8 @@ impl Chain {
             pass.grid = Grid::Folded(count.arith(Arith::CeilDiv, &each));
             pass.bindings.push(self.binding("y".into(), result, &self.dtype, &lanes, true));
             let runs = self.tensors.iter().enumerate().flat_map(|(i, own)| {
-                ["spans", "lengths"].map(|member| field(format!("{member}{i}"), FieldType::U32, own.get(member)))
+                [("spans", &own.runs.spans), ("lengths", &own.runs.lengths)]
+                    .map(|(name, list)| field(format!("{name}{i}"), FieldType::U32, list.clone()))
             });
             self.equip(&mut pass, forms, runs.chain([field("count".into(), FieldType::U32, count.clone())]).collect());
             let (requires, when, passes) = (Expr::all([]), Expr::all(when), vec![pass]);
