@@ -20,6 +20,16 @@ class FileWorkload:
     # Whether each run ends with its output on the host.
     downloads: bool = False
 
+    @property
+    def embeds(self) -> bool:
+        """Whether its output is a vector for each token."""
+        return self.model.startswith("minilm")
+
+    @property
+    def on_torch(self) -> bool:
+        """Whether files_torch.py has its network."""
+        return self.model in ("minilm", "resnet50")
+
 
 def noise(*shape: int, scale: float = 1.0) -> Array:
     return (np.random.default_rng(0).uniform(-scale, scale, shape)).astype(np.float32)

@@ -1,7 +1,8 @@
-"""files_ort.py ID CASE: times one of files.py's model cases on ONNX Runtime's WebGPU provider."""
+"""files_ort.py ID [--first-result] CASE: times one of files.py's model cases on ONNX Runtime's WebGPU provider."""
 
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ def tidied(model: Any) -> Any:
     return model
 
 
-def open_session(model: bytes, dims: dict[str, int], layout: str, is_alone: bool, replays: bool) -> Any:
+def open_session(model: bytes | Path, dims: dict[str, int], layout: str, is_alone: bool, replays: bool) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level, options.enable_mem_pattern = 4, False
     options.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(is_alone)))
@@ -71,16 +72,33 @@ def runner(session: Any, case: Path, downloads: bool) -> Action:
     return lambda: session.run_with_iobinding(binding)
 
 
+def first_result(case: Path, dims: dict[str, int]) -> dict[str, float]:
+    """From the file to the outputs on the host. Nodes may fall back to the CPU, which spares them their shaders."""
+    inputs, start = arrays(case, "input"), time.perf_counter()
+    session = open_session(case / "model.onnx", dims, "NHWC", is_alone=False, replays=False)
+    loaded = time.perf_counter()
+    session.run(None, {port.name: own for port, own in zip(session.get_inputs(), inputs, strict=True)})
+    end = time.perf_counter()
+    if plugin.get_ep_name() not in session.get_providers():
+        raise SystemExit("ONNX Runtime ran without its WebGPU provider")
+    return {"millis": (end - start) * 1e3, "load_millis": (loaded - start) * 1e3}
+
+
 def main() -> None:
-    (workload,), case = (own for own in WORKLOADS if own.id == sys.argv[1]), Path(sys.argv[2])
+    (workload,), case = (own for own in WORKLOADS if own.id == sys.argv[1]), Path(sys.argv[-1])
     print(vulkan.preferred_adapter(), flush=True)
     bench_ort.register_provider()
     wait, model = bench_ort.make_wait(), tidied(onnx.load(case / "model.onnx"))
     dims, file = fixed_dims(model.graph, arrays(case, "input")), model.SerializeToString()
+    if "--first-result" in sys.argv:
+        # The device that this has made is every session's.
+        wait()
+        print(json.dumps(first_result(case, dims)))
+        return
     outcomes: dict[str, float | str] = {}
     # The first way that works counts. A run that ends on the host can't be replayed.
     ways = [(True, not workload.downloads), *[(False, True)] * (not workload.downloads), (False, False)]
-    for layout in ["NHWC"] if workload.model.startswith("minilm") else ["NHWC", "NCHW"]:
+    for layout in ["NHWC"] if workload.embeds else ["NHWC", "NCHW"]:
         for is_alone, replays in ways:
             way = layout + ", partly on the CPU" * (not is_alone) + ", replayed" * replays
             try:

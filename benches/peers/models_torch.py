@@ -21,23 +21,30 @@ DEVICE = "cuda"
 
 
 @cache
-def weight(name: str, *shape: int) -> Tensor:
-    return torch.from_numpy(networks.weight(name, *shape)).to(DEVICE)
+def weight(name: str, dtype: torch.dtype, *shape: int, channels_last: bool = False) -> Tensor:
+    values = torch.from_numpy(networks.weight(name, *shape)).to(DEVICE, dtype)
+    return values.contiguous(memory_format=torch.channels_last) if channels_last else values
 
 
 def linear(name: str, x: Tensor, outputs: int) -> Tensor:
-    return functional.linear(x, weight(name, outputs, x.shape[-1]), weight(f"{name}.bias", outputs))
+    return functional.linear(x, weight(name, x.dtype, outputs, x.shape[-1]), weight(f"{name}.bias", x.dtype, outputs))
 
 
-def minilm(ids: Tensor) -> Tensor:
+def conv(name: str, x: Tensor, outputs: int, size: int, stride: int) -> Tensor:
+    """Its filters are laid out as `x` is."""
+    filters = weight(name, x.dtype, outputs, x.shape[1], size, size, channels_last=not x.is_contiguous())
+    return functional.conv2d(x, filters, weight(f"{name}.bias", x.dtype, outputs), stride, size // 2)
+
+
+def token_embeddings(ids: Tensor, dtype: torch.dtype) -> Tensor:
     (batch, tokens), width = ids.shape, MiniLm.WIDTH
 
     def norm(prefix: str, x: Tensor) -> Tensor:
-        affine = weight(f"{prefix}scale", width), weight(f"{prefix}shift", width)
+        affine = weight(f"{prefix}scale", dtype, width), weight(f"{prefix}shift", dtype, width)
         return functional.layer_norm(x, [width], *affine, eps=1e-12)
 
-    x = functional.embedding(ids, weight("words", MiniLm.VOCABULARY, width))
-    x = norm("", x + weight("positions", tokens, width))
+    x = functional.embedding(ids, weight("words", dtype, MiniLm.VOCABULARY, width))
+    x = norm("", x + weight("positions", dtype, tokens, width))
     for layer in range(MiniLm.LAYERS):
         qkv = linear(f"{layer}.qkv", x, 3 * width).view(batch, tokens, 3, MiniLm.HEADS, -1)
         query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
@@ -45,14 +52,14 @@ def minilm(ids: Tensor) -> Tensor:
         x = norm(f"{layer}.first.", x + linear(f"{layer}.mix", attended, width))
         hidden = functional.gelu(linear(f"{layer}.up", x, MiniLm.HIDDEN))
         x = norm(f"{layer}.second.", x + linear(f"{layer}.down", hidden, width))
-    return functional.normalize(x.mean(1))
+    return x
+
+
+def minilm(ids: Tensor) -> Tensor:
+    return functional.normalize(token_embeddings(ids, torch.float32).mean(1))
 
 
 def resnet(pixels: Tensor) -> Tensor:
-    def conv(name: str, x: Tensor, outputs: int, size: int, stride: int) -> Tensor:
-        filters, bias = weight(name, outputs, x.shape[1], size, size), weight(f"{name}.bias", outputs)
-        return functional.conv2d(x, filters, bias, stride, size // 2)
-
     x = functional.max_pool2d(conv("stem", pixels, 64, 7, 2), 3, 2, 1).relu_()
     for block, (_, outputs, stride) in enumerate(networks.RESNET_BLOCKS):
         change = conv(f"{block}.second", conv(f"{block}.first", x, outputs, 3, stride).relu_(), outputs, 3, 1)

@@ -2,16 +2,19 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use opkiln::{ErrorKind, Gpu};
+use serde_json::json;
 
 use crate::built::{self, Built, Port, Run};
 use crate::compare::Tolerance;
 use crate::ports::{Input, Output};
 use crate::value::Value;
-use crate::{Result, find, open_gpu, speed};
+use crate::{Result, cosine, find, open_gpu, speed};
 
-const FLAGS: [&str; 6] = ["--baseline", "--captured", "--download", "--narrow-f64", "--time", "--verbose"];
+const FLAGS: [&str; 8] =
+    ["--baseline", "--captured", "--cosine", "--download", "--first-result", "--narrow-f64", "--time", "--verbose"];
 
 pub fn run(args: &[String]) -> Result<ExitCode> {
     let (flags, paths): (Vec<_>, Vec<_>) = args.iter().map(String::as_str).partition(|arg| arg.starts_with("--"));
@@ -59,8 +62,12 @@ fn check(gpu: &Gpu, model: &Path, folder: &Path, flags: &[&str]) -> Result<()> {
     if sets.is_empty() {
         return Err("it has no folder test_data_set_N".into());
     }
+    let sets: Vec<_> = sets.into_iter().map(|set| DataSet { built, folder, set }).collect();
+    if flags.contains(&"--first-result") {
+        return sets[0].time_first_result(gpu, model);
+    }
     let run = (built.load)(gpu, model)?;
-    sets.into_iter().try_for_each(|set| DataSet { built, folder, set }.check(gpu, &run, flags))
+    sets.iter().try_for_each(|set| set.check(gpu, &run, flags))
 }
 
 struct DataSet<'a> {
@@ -79,15 +86,37 @@ impl DataSet<'_> {
         ports.iter().enumerate().map(|(i, port)| Value::read(&path(i), port, narrows)).collect()
     }
 
-    fn check(&self, gpu: &Gpu, run: &Run, flags: &[&str]) -> Result<()> {
-        let (inputs, expected) = (self.values("input", self.built.inputs)?, self.values("output", self.built.outputs)?);
+    /// They are uploaded by the first run that takes them.
+    fn inputs(&self, gpu: &Gpu) -> Result<Vec<Input>> {
+        let inputs = self.values("input", self.built.inputs)?;
         for (value, port) in inputs.iter().zip(self.built.inputs) {
             if let Some(array) = value.arrays().iter().find(|array| array.dtype != port.dtype) {
                 return Err(format!("the input {:?} can't be {array}", port.name).into());
             }
         }
-        let inputs: Vec<_> = inputs.into_iter().map(|value| Input::new(gpu, value)).collect();
-        self.compare(&run(&inputs)?, &expected, "")?;
+        Ok(inputs.into_iter().map(|value| Input::new(gpu, value)).collect())
+    }
+
+    fn time_first_result(&self, gpu: &Gpu, model: &Path) -> Result<()> {
+        let (inputs, start) = (self.inputs(gpu)?, Instant::now());
+        let millis = || start.elapsed().as_secs_f64() * 1e3;
+        let (run, load) = ((self.built.load)(gpu, model)?, millis());
+        let outputs = run(&inputs)?;
+        outputs.iter().try_for_each(|output| output.download().map(drop))?;
+        let line = json!({"millis": millis(), "load_millis": load});
+        self.compare(&outputs, &self.values("output", self.built.outputs)?, "")?;
+        println!("{line}");
+        Ok(())
+    }
+
+    fn check(&self, gpu: &Gpu, run: &Run, flags: &[&str]) -> Result<()> {
+        let (inputs, expected) = (self.inputs(gpu)?, self.values("output", self.built.outputs)?);
+        let outputs = run(&inputs)?;
+        if flags.contains(&"--cosine") {
+            println!("{}", cosine::line(&outputs[0].download()?, &expected[0])?);
+        }
+        self.compare(&outputs, &expected, "")?;
+        drop(outputs);
         if flags.contains(&"--captured") && !self.built.reads_back {
             let plan = gpu.capture(|| run(&inputs))?;
             plan.run().and_then(|()| plan.run())?;

@@ -3,6 +3,7 @@
 mod built;
 mod check;
 mod compare;
+mod cosine;
 mod find;
 mod ports;
 mod speed;

@@ -148,6 +148,15 @@ pub fn prepare(workload: &Workload, device: &Device) -> Result<Job> {
             let job = Job::on(sixteenths, |step| (0..CHAIN_OPS).fold(step.clone(), |x, _| x.matmul(step.clone())));
             Job { ops: CHAIN_OPS, ..job }
         }
+        ("TenOps", _) => Job::on((matrix(), inputs.get::<2>(1), inputs.get::<2>(2)), |(a, b, c)| {
+            // Each value is moved into its last use, so fusion stores none but the result.
+            let t = ((a.clone() * b.clone() + c).abs() - a).tanh();
+            (activation::relu(t.clone().mul_scalar(2.0f32)) + t).max_pair(b.neg())
+        }),
+        ("Horner", _) => Job::on((matrix(), inputs.get::<2>(1), inputs.get::<2>(2)), |(a, b, c)| {
+            let inner = ((a.clone() * b.clone() + c.clone()) * a.clone()).sub_scalar(0.5f32);
+            activation::relu((inner * a.clone() + b) * a.clone() + c) - a
+        }),
         (other, _) => return Err(format!("no mapping for the op {other}").into()),
     })
 }

@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use crate::Result;
 
+/// A matrix of 256 MiB, as in tests/graphs/examples/speed.rs.
+const GRAPH_SIDE: usize = 8192;
+
 #[derive(Deserialize, Default)]
 pub struct Workload {
     pub id: String,
@@ -48,7 +51,7 @@ impl Workload {
     }
 }
 
-/// The file's workloads, then the two chains.
+/// The file's workloads, then the two chains, and the graphs `Ten` and `Horner` of tests/graphs.
 pub fn load(path: &Path) -> Result<Vec<Workload>> {
     #[derive(Deserialize)]
     struct File {
@@ -60,6 +63,12 @@ pub fn load(path: &Path) -> Result<Vec<Workload>> {
     for (id, op) in [("chain", "Chain"), ("chain-matmul", "ChainMatMul")] {
         let (dtype, shapes) = ("float32".into(), vec![vec![256], vec![256]]);
         workloads.push(Workload { id: id.into(), op: op.into(), dtype, shapes, ..Workload::default() });
+    }
+    // Asking for a replay, as the peers' workloads do, gives burn the better of both ways.
+    for (id, op) in [("ten-ops", "TenOps"), ("horner", "Horner")] {
+        let (dtype, against) = ("float32".into(), "peers".into());
+        let shapes = vec![vec![GRAPH_SIDE; 2], vec![GRAPH_SIDE], vec![GRAPH_SIDE, 1]];
+        workloads.push(Workload { id: id.into(), op: op.into(), dtype, shapes, against, ..Workload::default() });
     }
     Ok(workloads)
 }
