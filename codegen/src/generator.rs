@@ -32,7 +32,7 @@ pub struct Generator {
     calls: Vec<Call>,
     dynamic: bool,
     is_opkiln: bool,
-    is_for_models: bool,
+    pub(crate) is_for_models: bool,
 }
 
 /// One op to build.

@@ -13,6 +13,9 @@ use crate::read::SearchPath;
 use crate::read::json::Json;
 use crate::{Generator, check, read};
 
+/// What one of opkiln's ops has only in compiled models, and so keeps out of the API. It is laid over the manifest.
+const FOR_MODELS: &str = "for-models.json";
+
 pub(crate) struct Library {
     generator: Generator,
     runtime: PathBuf,
@@ -28,7 +31,11 @@ impl Library {
     /// The manifest in `folder`, and where its templates are.
     pub fn read(&self, folder: &Path) -> Result<(Json, SearchPath)> {
         let search = self.generator.search_path(folder, &self.runtime);
-        Ok((read::manifest(&folder.join("manifest.json"), &search)?, search))
+        let (mut manifest, extra) = (read::manifest(&folder.join("manifest.json"), &search)?, folder.join(FOR_MODELS));
+        if self.generator.is_for_models && folder.starts_with(self.runtime.join("ops")) && extra.is_file() {
+            read::overlay(&mut manifest, read::manifest(&extra, &search)?);
+        }
+        Ok((manifest, search))
     }
 
     /// Checks a manifest of either kind.

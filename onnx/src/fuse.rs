@@ -30,9 +30,7 @@ pub(crate) fn fuse(program: &mut Program, catalog: &Catalog) -> Result<()> {
 impl Fuser<'_> {
     fn block(&mut self, block: &mut Block) -> Result<()> {
         block.statements.iter_mut().flat_map(Statement::blocks_mut).try_for_each(|inner| self.block(inner))?;
-        let results =
-            block.statements.iter().enumerate().flat_map(|(i, own)| own.results.iter().map(move |var| (*var, i)));
-        let (makers, mut kept) = (results.collect(), HashSet::new());
+        let (makers, mut kept) = (block.makers(), HashSet::new());
         block.results.iter().for_each(|arg| arg.visit(&mut |var| _ = kept.insert(var)));
         let candidates = block.statements.iter().map(|own| self.candidate(own, &makers, block.statements.len(), &kept));
         let groups = group::find(&candidates.collect::<Vec<_>>());

@@ -15,7 +15,7 @@ use crate::program::{Action, Arg, Block, Life, Op, Program, Statement, Step, Typ
 use crate::tensor::Number;
 
 /// Their first three inputs become f16, whatever they were.
-const PRODUCTS: &str = "Attention Conv ConvTranspose Gemm MatMul";
+const PRODUCTS: &str = "Attention Bottleneck Conv ConvTranspose Gemm MatMul";
 /// They stay f16 where all that the run gives them is. Any other op might leave f16's range, or count with its result.
 const FOLLOWERS: &str = "Abs Add AveragePool BatchNormalization Clip Concat DepthToSpace Elu Expand Flatten Gather Gelu \
     GlobalAveragePool GlobalMaxPool GroupNormalization HardSigmoid HardSwish InstanceNormalization LayerNormalization \
@@ -40,8 +40,8 @@ struct Halver<'a> {
 pub(crate) fn halve(program: &mut Program, catalog: &Catalog) -> Result<()> {
     let cast = catalog.find(ONNX, "Cast")?.filter(|_| catalog.find_own(ONNX, "Cast").is_none());
     let cast = cast.ok_or_else(|| Error::new("running in f16 needs opkiln's own Cast"))?;
-    let Program { vars, absorbed, load: Block { statements: load, .. }, run, .. } = program;
-    let makers = load.iter().enumerate().flat_map(|(i, own)| own.results.iter().map(move |var| (*var, i))).collect();
+    let Program { vars, absorbed, load, run, .. } = program;
+    let (makers, load) = (load.makers(), &mut load.statements);
     Halver { catalog, cast, vars, absorbed, load, makers, twins: HashMap::new() }.block(run)
 }
 
@@ -99,7 +99,7 @@ impl Halver<'_> {
                 let float = |number| if let Number::Float(value) = number { value } else { f64::NAN };
                 weight.0.numbers().map_or(vec![f64::NAN], |numbers| numbers.into_iter().map(float).collect())
             }
-            (.., Some(op)) if op.is_view || op.is_among("Expand", self.catalog) => {
+            (.., Some(op)) if op.is_view || op.is_among("Concat Expand", self.catalog) => {
                 return op.tensors(self.vars).iter().all(|(_, var)| self.fits(*var));
             }
             _ => return false,

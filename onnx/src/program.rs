@@ -7,7 +7,7 @@ use std::rc::Rc;
 use opkiln_codegen::catalog::{Call, Catalog};
 use opkiln_core::DType;
 
-use crate::graph::{Name, ONNX, Port};
+use crate::graph::{INTERNAL, Name, ONNX, Port};
 use crate::tensor::Tensor;
 
 pub(crate) struct Program {
@@ -262,7 +262,7 @@ impl Op {
     pub fn is_among(&self, names: &str, catalog: &Catalog) -> bool {
         let op = self.call.op();
         let is_named = names.split_whitespace().any(|name| name == op.name());
-        is_named && op.domain() == ONNX && catalog.find_own(ONNX, op.name()).is_none()
+        is_named && [ONNX, INTERNAL].contains(&op.domain()) && catalog.find_own(op.domain(), op.name()).is_none()
     }
 
     /// A call with one result, which is a new tensor.
@@ -320,6 +320,11 @@ impl Statement {
 }
 
 impl Block {
+    /// The place of the statement that makes each of its own variables.
+    pub fn makers(&self) -> HashMap<Var, usize> {
+        self.statements.iter().enumerate().flat_map(|(i, own)| own.results.iter().map(move |var| (*var, i))).collect()
+    }
+
     /// The variables from outside it.
     pub fn uses(&self) -> BTreeSet<Var> {
         let mut uses: BTreeSet<_> = self.statements.iter().flat_map(Statement::uses).collect();

@@ -13,11 +13,12 @@ Array = Any
 MAX_ELEMENTS = 3000
 # Their results are rounded, so nothing that jumps, such as a comparison, may depend on them.
 ROUNDING = {"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "ReduceMean", "AveragePool", "Resize", "Upsample", "Erf"}
-ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization"}
+ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization", "Cos", "Sin", "GlobalAveragePool"}
 
 # ONNX doesn't say what these give where an axis from this one on is empty.
 FIRST_FULL_AXIS = dict.fromkeys(["ArgMax", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"], 0)
 FIRST_FULL_AXIS |= dict.fromkeys(["AveragePool", "MaxPool", "Conv", "ConvTranspose"], 2)
+FIRST_FULL_AXIS |= dict.fromkeys(["GlobalAveragePool", "GlobalMaxPool"], 2)
 
 
 class Rejected(Exception):

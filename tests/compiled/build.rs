@@ -78,6 +78,25 @@ fn calling() -> Message {
     model(21, graph([port("x", F32, "2 2")], nodes, "thrice even")).importing("own", 1).all(25, functions)
 }
 
+/// Attention of the tokens x to `memory`, by four heads of `size`. Its `mask` is added, or else hides keys behind `fill`.
+fn attending(memory: &str, size: i64, fill: Option<f32>) -> Message {
+    let (mut nodes, mut weights) = (Vec::new(), vec![ints("heads", &[4], [0, 0, 4, size])]);
+    for (name, tokens, order) in [("q", "x", [0, 2, 1, 3]), ("k", memory, [0, 2, 3, 1]), ("v", memory, [0, 2, 1, 3])] {
+        let step = f32::from(name.as_bytes()[0]);
+        weights.push(floats(&format!("w{name}"), &[2, 4 * size], (0..8 * size).map(|i| (i as f32 * step).sin())));
+        nodes.push(node("MatMul", &format!("{tokens} w{name}"), &format!("{name}1")));
+        nodes.push(node("Reshape", &format!("{name}1 heads"), &format!("{name}2")));
+        nodes.push(node("Transpose", &format!("{name}2"), name).with("perm", order));
+    }
+    weights.extend([floats("fill", &[], [fill.unwrap_or(0.0)]), floats("zero", &[], [0.0])]);
+    let masked = if fill.is_some() { node("Where", "hidden fill s", "t") } else { node("Add", "s mask", "t") };
+    nodes.extend([node("MatMul", "q k", "s"), node("Less", "mask zero", "hidden"), masked]);
+    nodes.extend([node("Softmax", "t", "p"), node("MatMul", "p v", "y")]);
+    let tokens = if memory == "x" { "b keys 2" } else { "b queries 2" };
+    let inputs = [port("x", F32, tokens), port("memory", F32, "b keys 2"), port("mask", F32, "b 1 1 keys")];
+    model(21, graph(inputs, nodes, "y").holding(weights))
+}
+
 fn awkward() -> Message {
     const TEXT: &str = "*/ \"#]\n\n```\npanic!()\n```\n\n    panic!()\n\n[link] <b> \u{202e}";
     let (a, b, c) = ("fn", "\"){panic!()}//\n", "\u{202e}é{0}");
@@ -96,7 +115,14 @@ fn main() -> Result<(), opkiln_onnx::Error> {
     let own = of_x(vec![node("Twice", "x", "a").domain("com.example"), node("Neg", "a", "y")], "y");
     let noise = of_x(vec![node("RandomNormalLike", "x", "a"), node("RandomNormalLike", "x", "b")], "a b");
     let same = of_x(vec![node("Identity", "x", "a"), node("Neg", "x", "b"), node("Flatten", "b", "c")], "a b c w");
-    Compiler::new()
+    let attentions = [("Added", attending("memory", 8, None)), ("Filled", attending("x", 8, Some(-1e4)))];
+    let attentions = attentions.into_iter().chain([("Odd", attending("memory", 5, Some(f32::NEG_INFINITY)))]);
+    let builds = attentions.flat_map(|(name, model)| {
+        let [plain, half] = ["Plain", "Half"].map(|kind| named(&format!("{name}{kind}"), model.clone()));
+        [named(name, model), plain.without_fusion(), half.in_f16()]
+    });
+    builds
+        .fold(Compiler::new(), Compiler::with)
         .ops("ops")
         .with(named("Dense", dense(0, "Abs")))
         .with(named("Short", dense(0, "Abs")).dim("batch", 1).outputs(["product"]))

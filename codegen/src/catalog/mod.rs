@@ -34,6 +34,9 @@ use crate::model::{AttributeKind, Operator, Port, TypeRef};
 use crate::output::Generated;
 use crate::{Generator, specialise};
 
+/// The ops that only a model's rewrites call. They are no part of the API.
+const MODEL_OPS: &str = "templates/for-models";
+
 /// opkiln's ops and a generator's own, which take the place of any with the same domain and name.
 pub struct Catalog {
     generator: Generator,
@@ -69,9 +72,10 @@ pub enum Takes {
 
 impl Catalog {
     pub fn new(generator: Generator) -> Result<Self, Error> {
+        let generator = generator.for_models();
         let runtime = generator.runtime_folder()?;
-        let folders = op_folders(&runtime.join("ops"), 0)?.into_iter();
-        let folders = folders.map(|folder| (name_of(&folder).to_owned(), folder)).collect();
+        let folders = [op_folders(&runtime.join("ops"), 0)?, op_folders(&runtime.join(MODEL_OPS), 0)?].concat();
+        let folders = folders.into_iter().map(|folder| (name_of(&folder).to_owned(), folder)).collect();
         let (library, (own, read, composed)) = (Library::new(&generator)?, Default::default());
         let mut catalog = Self { generator, library, own, folders, read, composed };
         let own = catalog.generator.own_folders()?.into_iter().map(|folder| catalog.load(&folder));
@@ -109,7 +113,7 @@ impl Catalog {
             composed: Some(calls[0].op.operator.clone()).filter(|op| op.domain == fusion::DOMAIN),
             calls: Some(prospects::distinct(&calls)),
         };
-        self.generator.clone().for_models().run(&uses.into_iter().map(job).collect::<Vec<_>>())
+        self.generator.run(&uses.into_iter().map(job).collect::<Vec<_>>())
     }
 
     /// Checks what a build script must have, has Cargo watch the ops, and gives the folder to write to.

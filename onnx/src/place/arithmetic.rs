@@ -7,7 +7,7 @@ use super::convert::{MAX_KNOWN, MAX_OPEN};
 use super::layout::{LAYOUT, dims, expand};
 use super::value::{Host, Item, Value, count};
 use super::{Placed, Placer};
-use crate::graph::Node;
+use crate::graph::{Attribute, Node};
 use crate::program::{Arg, Type};
 use crate::tensor::Elem;
 
@@ -326,8 +326,11 @@ impl Placer<'_> {
         if tensor.dtype == to {
             return Ok(Value::Tensor(tensor));
         }
-        let mut cast = self.standard_call("Cast", &[("to", to.onnx_code())])?;
-        self.add_input(&mut cast, 0, &Value::Tensor(tensor))?;
-        Ok(self.finish(cast, &[true])?.remove(0))
+        let (mut cast, x) = (self.standard_call("Cast", &[("to", to.onnx_code())])?, Value::Tensor(tensor));
+        self.add_input(&mut cast, 0, &x)?;
+        let mut values = self.finish(cast, &[true])?;
+        let plain = Node::new(&node.name, "Cast", Vec::new(), Vec::new()).with("to", Attribute::Int(to.onnx_code()));
+        self.recover(&plain, vec![Some(x)], &mut values);
+        Ok(values.remove(0))
     }
 }

@@ -60,6 +60,20 @@ fn in_f16_a_product_rounds_and_the_ports_stay() -> Result<()> {
 }
 
 #[test]
+fn in_f16_a_device_without_f16_is_refused() -> Result<()> {
+    let mut instance = wgpu::InstanceDescriptor::new_without_display_handle();
+    instance.backends = wgpu::Backends::PRIMARY;
+    let adapter = pollster::block_on(wgpu::Instance::new(instance).request_adapter(&Default::default())).unwrap();
+    let (device, queue) = pollster::block_on(adapter.request_device(&Default::default())).unwrap();
+    let gpu = opkiln::wgpu31::gpu(&device, &queue)?;
+    let [x, shift] = rows(&gpu, 1);
+    let error = Halved::load(&gpu, path("Halved.onnx")).and_then(|model| model.run(&x, &shift)).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("SHADER_F16"), "{error}");
+    assert_eq!(Dense::load(&gpu, path("Dense.onnx"))?.run(&x, &shift)?.y.to_vec()?, [6.0; 10]);
+    Ok(())
+}
+
+#[test]
 fn a_wrong_shape_names_the_input_and_the_dim() -> Result<()> {
     let gpu = Gpu::new()?;
     let (model, [x, shift], [_, fewer]) = (Dense::load(&gpu, path("Dense.onnx"))?, rows(&gpu, 3), rows(&gpu, 1));

@@ -341,27 +341,3 @@ fn bad_input_is_refused() {
         good.clone().ints("nonpad_kv_seqlen", &[3, length]).fails(Fault, &format!("{message} the bound is 7"));
     }
 }
-
-#[test]
-fn a_plain_softmax_of_no_visible_key_is_nan() {
-    fn first_and_last<T: opkiln::Float>(gpu: &Gpu, sizes: Sizes, is_plain: bool) -> opkiln::Result<[f32; 2]> {
-        let ones = |shape: [usize; 4]| {
-            ops::cast::<f32, T>(&Tensor::from_slice(gpu, &vec![1.0; shape.iter().product()], shape)?)
-        };
-        let [q, k, v] = sizes.shapes().map(ones);
-        let mask = [vec![f32::NEG_INFINITY; sizes.keys], vec![0.0; sizes.keys]].concat();
-        let mask = Tensor::from_slice(gpu, &mask, [2, 1, 1, sizes.keys])?;
-        let y = ops::Attention::new().plain_softmax(is_plain).attn_mask(&mask).run(&q?, &k?, &v?)?;
-        let y = ops::cast::<T, f32>(&y)?.to_vec()?;
-        Ok([y[0], y[y.len() - 1]])
-    }
-    for (sizes, is_plain) in EACH_KERNEL.into_iter().flat_map(|sizes| [(sizes, false), (sizes, true)]) {
-        for run in [first_and_last::<f32>, first_and_last::<opkiln::f16>] {
-            let [masked, seen] = run(RUNNERS[0].gpu(), sizes, is_plain).unwrap();
-            assert!(
-                (seen - 1.0).abs() < 1e-3 && if is_plain { masked.is_nan() } else { masked == 0.0 },
-                "{masked} {seen}"
-            );
-        }
-    }
-}

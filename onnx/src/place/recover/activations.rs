@@ -17,11 +17,23 @@ impl Placer<'_> {
         self.call_like(&node, &[Some(x.clone())])
     }
 
+    /// `value` as a constant plus a function, and the sign of that function's argument.
+    fn shifted_gate(&mut self, value: &Value) -> (Value, f64, f64) {
+        // TensorFlow's Gelu has erfc(−u), which is exported as 1 − erf(−u).
+        if let Some([[constant, erf], _]) = self.made_by("Sub", value).as_ref().and_then(|made| made.either_way())
+            && self.made_by("Erf", erf).is_some()
+            && let Some(offset) = self.number(constant, erf)
+        {
+            return (erf.clone(), offset, -1.0);
+        }
+        self.offset(value).map_or((value.clone(), 0.0, 1.0), |(gate, offset)| (gate, offset, 1.0))
+    }
+
     /// The op that gives `constant` × `x` × `gate`.
     fn gated(&mut self, constant: f64, x: &Value, gate: &Value) -> Option<Node> {
-        let (gate, offset) = self.offset(gate).unwrap_or((gate.clone(), 0.0));
+        let (gate, offset, sign) = self.shifted_gate(gate);
         let (gate, tensor) = (self.sole_maker(&gate)?, x.on_gpu()?);
-        let inner = self.polynomial(gate.input(0)?, tensor)?;
+        let inner = self.polynomial(gate.input(0)?, tensor)?.map(|own| sign * own);
         let is = |want: [f64; 2], polynomial: [f64; 4]| {
             is_near(&[constant, offset], &want, tensor.dtype) && is_near(&inner, &polynomial, tensor.dtype)
         };

@@ -1,80 +1,80 @@
 //! softmax(scale × q × kᵀ + mask) × v, with the heads on the second of four axes, or among the batch.
+//!
+//! In the place of the sum, a Where may give a constant for the scores that a bool mask hides.
 
 use opkiln_codegen::catalog::Partial;
 
-use super::Made;
+use super::{Made, dims};
 use crate::graph::Attribute::{Float, Int};
 use crate::place::Placer;
 use crate::place::value::{Item, OnGpu, Value};
 use crate::program::Var;
 use crate::tensor::Elem;
 
-/// Swaps the tokens and the heads.
-const BY_TOKEN: [i64; 4] = [0, 2, 1, 3];
-
 /// The operands as the products take them, so the keys are transposed.
 struct Terms {
     operands: [Value; 3],
-    mask: Option<Value>,
+    mask: Option<Mask>,
     scale: f32,
 }
 
-fn dims(value: &Value) -> Option<Vec<Partial>> {
-    let known = || value.known_shape().map(|shape| shape.into_iter().map(|own| Partial::Int(own as i64)).collect());
-    value.on_gpu().map_or_else(known, |tensor| tensor.shape.list().map(<[_]>::to_vec))
+struct Mask {
+    tensor: Value,
+    /// For a bool mask: where it hides a key, and the score that this gets.
+    hides: Option<(bool, f64)>,
 }
 
 impl Placer<'_> {
     /// The result of the call of Attention, and the value in the shape that `made` gives it.
     pub(super) fn attention(&mut self, made: &Made) -> Option<(Var, OnGpu)> {
-        let Terms { operands: [q, k, v], mut mask, scale } = self.attention_terms(made)?;
+        if &*made.node.op == "Attention" {
+            return self.attention_in_place(&made.node, &made.inputs);
+        }
+        let Terms { operands: [q, k, v], mask, scale } = self.attention_terms(made)?;
         let [q_dims, k_dims, v_dims] = [dims(&q)?, dims(&k)?, dims(&v)?];
         let (batch, [queries, size]) = q_dims.split_last_chunk().filter(|(batch, _)| matches!(batch.len(), 1 | 2))?;
-        let ([_, keys], [_, value_size]) = (k_dims.strip_prefix(batch)?, v_dims.strip_prefix(batch)?) else {
+        let ([_, keys], [values, value_size]) = (k_dims.strip_prefix(batch)?, v_dims.strip_prefix(batch)?) else {
             return None;
         };
         let heads = batch.get(1).map_or(Some(1), Partial::int)?;
-        let [size, value_size] = [size.int()?, value_size.int()?];
-        if heads.min(size).min(value_size) < 1 {
+        if heads.min(size.int()?).min(value_size.int()?) < 1 || (mask.is_some() && values != keys) {
             return None;
         }
-        if let Some(own) = &mut mask {
-            // It must widen none of the other axes. Along the keys, that would be an error either way.
-            let mask_dims = dims(own).filter(|mask_dims| mask_dims.len() <= q_dims.len())?;
-            let mut pairs = mask_dims.iter().rev().skip(1).zip(batch.iter().chain([queries]).rev());
-            if !pairs.all(|(own, wanted)| own == wanted || *own == Partial::Int(1)) || v_dims[batch.len()] != *keys {
-                return None;
-            }
-            if mask_dims.last() != Some(keys) {
-                *own = self.compute("Expand", [own, &Value::host(Elem::I64, vec![1], vec![Item::of_length(keys)?])])?;
-            }
-            if batch.len() == 1 && mask_dims.len() == 3 {
-                *own = self.compute("Unsqueeze", [own, &Self::ints([1])])?;
-            }
-        }
-        // With three axes, they are the tokens of one head.
-        let is_by_token = |value, order: [i64; 4]| self.untransposed(value, &order).1.is_sorted();
-        let by_token =
-            batch.len() == 2 && is_by_token(&q, BY_TOKEN) && is_by_token(&k, [0, 3, 1, 2]) && is_by_token(&v, BY_TOKEN);
-        let mut joined = |value: &Value, order: &[i64], size: i64| {
-            let tokens = self.transposed(value, order)?;
-            self.compute("Reshape", [&tokens, &Self::ints([0, 0, heads * size])])
-        };
-        let [q, k, v] = match (by_token, batch.len()) {
-            (true, _) => {
-                [joined(&q, &BY_TOKEN, size)?, joined(&k, &[0, 3, 1, 2], size)?, joined(&v, &BY_TOKEN, value_size)?]
-            }
-            (_, 1) => [q, self.transposed(&k, &[0, 2, 1])?, v],
-            _ => [q, self.transposed(&k, &[0, 1, 3, 2])?, v],
-        };
         let counts = [("q_num_heads", Int(heads)), ("kv_num_heads", Int(heads))];
-        let node = self.node_of("Attention", counts).with("scale", Float(scale)).with("plain_softmax", Int(1));
-        let y = self.call_like(&node, &[Some(q), Some(k), Some(v), mask])?;
-        if !by_token {
-            return Some((y.var, y));
+        let mut node = self.node_of("Attention", counts).with("scale", Float(scale)).with("plain_softmax", Int(1));
+        if let Some(Mask { hides: Some((_, score)), .. }) = mask {
+            node.set("hidden_score", Float(score as f32));
         }
-        let tokens = self.compute("Reshape", [&Value::Tensor(y.clone()), &Self::ints([0, 0, heads, value_size])])?;
-        Some((y.var, self.transposed(&tokens, &BY_TOKEN)?.on_gpu()?.clone()))
+        let mask = match mask {
+            Some(mask) => Some(self.fitted(mask, batch, queries, keys)?),
+            None => None,
+        };
+        // With three axes, they are the tokens of one head.
+        let k = self.transposed(&k, if batch.len() == 1 { &[0, 2, 1] } else { &[0, 1, 3, 2] })?;
+        let inputs = [Some(q), Some(k), Some(v), mask];
+        self.attention_in_place(&node, &inputs).or_else(|| self.call_like(&node, &inputs).map(|y| (y.var, y)))
+    }
+
+    /// A mask as the op takes it, if it can widen none of the scores' axes. Along the keys, that is an error either way.
+    fn fitted(&mut self, mask: Mask, batch: &[Partial], queries: &Partial, keys: &Partial) -> Option<Value> {
+        let Mask { mut tensor, hides } = mask;
+        let lengths = dims(&tensor).filter(|own| own.len() <= batch.len() + 2)?;
+        let mut pairs = lengths.iter().rev().skip(1).zip(batch.iter().chain([queries]).rev());
+        if !pairs.all(|(own, wanted)| own == wanted || *own == Partial::Int(1)) {
+            return None;
+        }
+        if let Some((true, _)) = hides {
+            let kept = self.maker(&tensor).filter(|made| &*made.node.op == "Not").and_then(|not| not.input(0).cloned());
+            tensor = kept.or_else(|| self.compute("Not", [&tensor]))?;
+        }
+        if lengths.last() != Some(keys) {
+            tensor =
+                self.compute("Expand", [&tensor, &Value::host(Elem::I64, vec![1], vec![Item::of_length(keys)?])])?;
+        }
+        if batch.len() == 1 && lengths.len() == 3 {
+            tensor = self.compute("Unsqueeze", [&tensor, &Self::ints([1])])?;
+        }
+        Some(tensor)
     }
 
     fn attention_terms(&mut self, made: &Made) -> Option<Terms> {
@@ -83,15 +83,30 @@ impl Placer<'_> {
         if axis != -1 && axis + 1 != dims(logits)?.len() as i64 {
             return None;
         }
-        let sum = self.made_by("Add", logits);
-        let masked = sum.iter().flat_map(|sum| sum.either_way()).flatten().map(|[scores, mask]| (scores, Some(mask)));
-        masked.chain([(logits, None)]).find_map(|(scores, mask)| {
-            let (product, outer) = self.unscaled(scores);
+        self.unmasked(logits).into_iter().find_map(|(scores, mask)| {
+            let (product, outer) = self.unscaled(&scores);
             let product = self.made_by("MatMul", &product)?;
             let ((q, q_scale), (k, k_scale)) = (self.unscaled(product.input(0)?), self.unscaled(product.input(1)?));
             let scale = Some((outer * q_scale * k_scale) as f32).filter(|scale| scale.is_normal())?;
-            Some(Terms { operands: [q, k, made.input(1)?.clone()], mask: mask.cloned(), scale })
+            Some(Terms { operands: [q, k, made.input(1)?.clone()], mask, scale })
         })
+    }
+
+    /// Each way to take `logits` as scores and a mask.
+    fn unmasked(&mut self, logits: &Value) -> Vec<(Value, Option<Mask>)> {
+        let made = self.sole_maker(logits);
+        let mask = |tensor: &Value, hides| Some(Mask { tensor: tensor.clone(), hides });
+        match made.as_ref().map(|made| (&*made.node.op, &made.inputs[..])) {
+            Some(("Add", [Some(a), Some(b)])) => vec![(a.clone(), mask(b, None)), (b.clone(), mask(a, None))],
+            Some(("Where", [Some(condition), Some(a), Some(b)])) => {
+                let hiding = |(hides, constant, scores): (bool, _, &Value)| {
+                    let score = self.number(constant, scores).filter(|score| *score < f64::INFINITY)?;
+                    Some((scores.clone(), mask(condition, Some((hides, score)))))
+                };
+                [(true, a, b), (false, b, a)].into_iter().filter_map(hiding).collect()
+            }
+            _ => vec![(logits.clone(), None)],
+        }
     }
 
     /// `value` as another times a constant, which may be 1.

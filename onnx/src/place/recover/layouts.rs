@@ -1,6 +1,6 @@
-//! Moves that undo each other.
+//! Moves that undo each other, or that a product can make as it reads.
 
-use super::Made;
+use super::{Made, dims};
 use crate::graph::Attribute;
 use crate::place::Placer;
 use crate::place::value::{Item, OnGpu, Value};
@@ -31,6 +31,28 @@ impl Placer<'_> {
         self.transposed(inner, &order)?.on_gpu().cloned()
     }
 
+    /// A product by one matrix is a Gemm, which can read either side with its last two axes swapped.
+    pub(super) fn transposing_product(&mut self, made: &Made) -> Option<OnGpu> {
+        let mut node = match &*made.node.op {
+            "Gemm" => made.node.clone(),
+            "MatMul" if dims(made.input(1)?)?.len() == 2 => self.node_of("Gemm", []),
+            _ => return None,
+        };
+        let (mut inputs, mut is_better) = (made.inputs.clone(), false);
+        for (input, flag) in inputs.iter_mut().zip(["transA", "transB"]) {
+            let Some(transpose) = self.sole_maker(input.as_ref()?) else { continue };
+            let swaps_last = |order: Vec<i64>| {
+                let rank = order.len() as i64;
+                order.into_iter().eq((0..rank - 2).chain([rank - 1, rank - 2]))
+            };
+            if order_of(&transpose).is_some_and(swaps_last) {
+                node.set(flag, Attribute::Int((node.int(flag).unwrap_or(0) == 0).into()));
+                (*input, is_better) = (transpose.input(0).cloned(), true);
+            }
+        }
+        is_better.then(|| self.call_like(&node, &inputs))?
+    }
+
     /// What `value` is a Transpose of, and the order of axes that makes `value` with its own in `order` from that.
     pub(super) fn untransposed(&self, value: &Value, order: &[i64]) -> (Value, Vec<i64>) {
         let inner = self.maker(value).and_then(|made| Some((made.input(0)?.clone(), order_of(&made)?)));
@@ -52,7 +74,7 @@ impl Placer<'_> {
 }
 
 /// A Transpose's order of axes, if its input's rank is known.
-fn order_of(made: &Made) -> Option<Vec<i64>> {
+pub(super) fn order_of(made: &Made) -> Option<Vec<i64>> {
     let rank = made.input(0)?.on_gpu().filter(|_| &*made.node.op == "Transpose")?.shape.list()?.len() as i64;
     let order = match made.node.attribute("perm") {
         Some(Attribute::Ints(order)) => order.to_vec(),

@@ -5,17 +5,24 @@
 
 mod activations;
 mod attention;
+mod gates;
+mod heads;
+mod joins;
 mod layouts;
 mod norms;
+mod rotary;
 mod terms;
 mod weights;
+mod windows;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use opkiln_codegen::catalog::Partial;
+
 use super::Placer;
 use super::value::{Item, OnGpu, Value};
-use crate::graph::{Attribute, Graph, Node, ONNX};
+use crate::graph::{Attribute, Graph, Node};
 use crate::program::{Life, Var};
 use crate::tensor::Elem;
 
@@ -75,27 +82,45 @@ impl Made {
     }
 }
 
+/// The lengths of a tensor whose rank is known.
+fn dims(value: &Value) -> Option<Vec<Partial>> {
+    let known = || value.known_shape().map(|shape| shape.into_iter().map(|own| Partial::Int(own as i64)).collect());
+    value.on_gpu().map_or_else(known, |tensor| tensor.shape.list().map(<[_]>::to_vec))
+}
+
+/// Whether two values are one tensor on the GPU.
+fn is_same(a: &Value, b: &Value) -> bool {
+    a.on_gpu().zip(b.on_gpu()).is_some_and(|(a, b)| a.var == b.var)
+}
+
 impl Placer<'_> {
     /// Remembers how a node made its one output, and replaces that where a rule applies.
     pub(super) fn recover(&mut self, node: &Node, inputs: Vec<Option<Value>>, outputs: &mut [Value]) {
+        if &*node.op == "Split" {
+            self.remember_parts(node, &inputs, outputs);
+            return;
+        }
         let (Some(history), [Value::Tensor(y), others @ ..]) = (&mut self.history, &mut *outputs) else { return };
-        if others.iter().any(|other| other.on_gpu().is_some())
-            || !y.dtype.is_float()
-            || self.vars[y.var].life != Life::Run
-        {
+        if others.iter().any(|other| other.on_gpu().is_some()) || self.vars[y.var].life != Life::Run {
             return;
         }
         let (made, y) = (Rc::new(Made { node: node.clone(), inputs }), y.clone());
         let is_repeat = history.made.insert(y.var, made.clone()).is_some();
-        let found = self.norm(&made).or_else(|| self.weighted_norm(&made));
-        let found = found.or_else(|| self.activation(&y)).or_else(|| self.folded_into_weights(&made));
-        let found = found.or_else(|| self.unflattened(&made)).or_else(|| self.joined_transposes(&made));
-        let (call, found) = found.map(|own| (own.var, own)).or_else(|| self.attention(&made)).unzip();
+        let (call, found) = y.dtype.is_float().then(|| self.rewritten(&made, &y)).flatten().unzip();
         if let Some(history) = &mut self.history {
             history.shared.extend(is_repeat.then_some(found.as_ref().unwrap_or(&y).var));
             history.replaced.extend(call.map(|call| (y.var, call)));
         }
         outputs[0] = Value::Tensor(found.unwrap_or(y));
+    }
+
+    /// The result of the call that a rule makes for `y`, and `y` as it follows from that.
+    fn rewritten(&mut self, made: &Made, y: &OnGpu) -> Option<(Var, OnGpu)> {
+        let found = self.norm(made).or_else(|| self.weighted_norm(made)).or_else(|| self.distributed_norm(made));
+        let found = found.or_else(|| self.activation(y)).or_else(|| self.folded_into_weights(made));
+        let found = found.or_else(|| self.unflattened(made)).or_else(|| self.joined_transposes(made));
+        let found = found.or_else(|| self.transposing_product(made)).map(|own| (own.var, own));
+        found.or_else(|| self.excited(made)).or_else(|| self.rotary(made)).or_else(|| self.attention(made))
     }
 
     /// How `value` was made, even if others take it too.
@@ -115,7 +140,8 @@ impl Placer<'_> {
 
     /// Calls one of opkiln's ops, unless a user's has its name or it refuses.
     fn call_like(&mut self, node: &Node, inputs: &[Option<Value>]) -> Option<OnGpu> {
-        let op = self.catalog.find(ONNX, &node.op).ok()?.filter(|_| self.catalog.find_own(ONNX, &node.op).is_none())?;
+        let (domain, name) = (&node.domain, &node.op);
+        let op = self.catalog.find(domain, name).ok()?.filter(|_| self.catalog.find_own(domain, name).is_none())?;
         let mut call = self.call(op, node).ok()?;
         for (position, value) in inputs.iter().enumerate() {
             value.iter().try_for_each(|value| self.add_input(&mut call, position, value)).ok()?;
@@ -130,6 +156,20 @@ impl Placer<'_> {
 
     fn compute<const N: usize>(&mut self, op: &str, inputs: [&Value; N]) -> Option<Value> {
         self.call_like(&self.node_of(op, []), &inputs.map(|value| Some(value.clone()))).map(Value::Tensor)
+    }
+
+    /// Whether the load has it.
+    fn is_fixed(&self, value: &Value) -> bool {
+        match value {
+            Value::Constant(_) => true,
+            Value::Host(host) => host.items.iter().all(|item| item.is_known()),
+            other => other.on_gpu().is_some_and(|tensor| self.vars[tensor.var].life == Life::Load),
+        }
+    }
+
+    /// The integers of a short list that the build knows.
+    fn known_ints(&mut self, value: &Value) -> Option<Vec<i64>> {
+        self.as_host(value, 8).ok()??.items.iter().map(|item| item.int()).collect()
     }
 
     /// A list of integers, for a host input.

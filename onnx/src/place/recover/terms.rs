@@ -61,7 +61,11 @@ impl Placer<'_> {
             None => return Some([self.number(value, &Value::Tensor(x.clone()))?, 0.0, 0.0, 0.0]),
         }
         let made = self.sole_maker(value).filter(|_| depth < MAX_DEPTH)?;
-        let (a, b) = (self.expand(made.input(0)?, x, depth + 1)?, self.expand(made.input(1)?, x, depth + 1)?);
+        let a = self.expand(made.input(0)?, x, depth + 1)?;
+        if &*made.node.op == "Neg" {
+            return Some(a.map(|own| -own));
+        }
+        let b = self.expand(made.input(1)?, x, depth + 1)?;
         match (&*made.node.op, b) {
             ("Add", _) => Some(std::array::from_fn(|i| a[i] + b[i])),
             ("Mul", _) => times(a, b),

@@ -6,7 +6,6 @@ use super::Made;
 use crate::graph::Node;
 use crate::place::Placer;
 use crate::place::value::{Item, OnGpu, Value};
-use crate::program::Life;
 use crate::tensor::Elem;
 
 /// A call whose input 1 multiplies each channel of its output, and whose input 2 is added to it.
@@ -30,15 +29,6 @@ impl Placer<'_> {
         };
         let y = self.call_like(&node, &inputs)?;
         self.remember(y, node, inputs)
-    }
-
-    /// Whether the load has it.
-    fn is_fixed(&self, value: &Value) -> bool {
-        match value {
-            Value::Constant(_) => true,
-            Value::Host(host) => host.items.iter().all(|item| item.is_known()),
-            other => other.on_gpu().is_some_and(|tensor| self.vars[tensor.var].life == Life::Load),
-        }
     }
 
     /// In f16, the weights would be rounded a second time, and might overflow.
