@@ -144,6 +144,34 @@ fn matrices_around_every_tile() {
 }
 
 #[test]
+fn tiles_of_80_rows_save_a_wave() {
+    let mut rng = Rng::new(17);
+    if !can_take("Attention", "cooperative") {
+        return;
+    }
+    for ((queries, keys), size) in
+        [65, 79, 80, 129, 159, 160].into_iter().zip(around(&[32, 96])).zip([64, 36].repeat(3))
+    {
+        let kv_heads = 4 / usize::div_ceil(queries, 80);
+        let sizes = Sizes { batch: 1, kv_heads, group: 1, queries, keys, size, value_size: 64 };
+        let ramp = Array::from_fn(F32, &[keys], |i| i as f64 / 2.0);
+        for trial in [sizes.trial(&mut rng, F16), sizes.trial_by_token(&mut rng, F16).input("attn_mask", ramp)] {
+            let (_, tile) = trial.check_on_two_cores();
+            assert!(tile.contains("80 rows"), "{tile}");
+        }
+    }
+}
+
+#[test]
+fn short_keys_under_many_rows() {
+    let mut rng = Rng::new(18);
+    for (keys, size) in around(&[32, 64, 256]).zip([32, 64, 20].repeat(3)) {
+        let sizes = Sizes { batch: 1, kv_heads: 12, group: 1, queries: 47, keys, size, value_size: size };
+        assert_eq!(sizes.with_any_options(&mut rng, F32).check(), [Some("split"); 2]);
+    }
+}
+
+#[test]
 fn keys_split_between_matrices() {
     let mut rng = Rng::new(16);
     if !can_take("Attention", "cooperative_split") {
