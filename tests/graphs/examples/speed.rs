@@ -1,4 +1,4 @@
-//! Times two graphs, each beside an op that does as much without them.
+//! Times some graphs, each beside an op that does as much without them.
 
 #[path = "../../../benches/support/timing.rs"]
 mod timing;
@@ -34,6 +34,7 @@ fn main() -> Result<()> {
     let (x, row, column) =
         (noise::<f32>(&gpu, &[2 * SIDE; 2])?, noise(&gpu, &[2 * SIDE])?, noise(&gpu, &[2 * SIDE, 1])?);
     time("Neg", &gpu, || ops::neg(&x))?;
-    time("Ten elementwise ops", &gpu, || ops::ten(&x, &row, &column))?;
+    time("Ten arithmetic ops", &gpu, || ops::horner(&x, &row, &column))?;
+    time("Ten with Tanh and Max", &gpu, || ops::ten(&x, &row, &column))?;
     products::<f32>(&gpu).and_then(|()| products::<f16>(&gpu))
 }
