@@ -136,6 +136,37 @@ fn every_matrix_tile_with_ragged_edges() {
 }
 
 #[test]
+fn small_pointwise_products() {
+    let mut rng = Rng::new(12);
+    for (round, filters) in around(&[16, 32]).enumerate() {
+        let (groups, channels) = (1 + round % 2, 116 + 12 * round);
+        let (x, w) = ([3, groups * channels, 4 + 4 * round], [groups * filters, channels, 1]);
+        assert_eq!(conv(&mut rng, F32, &x, &w).check(), [Some("sliced"); 2]);
+    }
+    for (round, channels) in around(&[32, 256, 512]).enumerate() {
+        let (groups, images) = (1 + round % 3, 1 + round % 8);
+        let (x, w) = ([images, groups * channels, 1, 1], [groups * (1 + round), channels, 1, 1]);
+        assert_eq!(conv(&mut rng, FLOATS[round % 2], &x, &w).check(), [Some("dot"); 2]);
+    }
+}
+
+/// Filters of one tap and whole units of channels are read where they lie, and images in quads are too.
+#[test]
+fn matrices_skip_what_needs_no_packing() {
+    let mut rng = Rng::new(13);
+    let Some(variant) = on_matrices("Conv", "cooperative") else { return };
+    for channels in around(&[72]) {
+        let trial = conv(&mut rng, F16, &[5, 2 * channels, 7, 7], &[66, channels, 1, 1]);
+        assert_eq!(trial.check_on_two_cores().0, Some(variant));
+    }
+    let variant = if variant == "cooperative" { "cooperative_pointwise" } else { variant };
+    for (filters, pixels) in around(&[64, 128]).zip([4, 12, 60, 68, 132, 196]) {
+        let trial = conv(&mut rng, F16, &[5, 136, pixels], &[filters, 136, 1]);
+        assert_eq!(trial.check_on_two_cores().0, Some(variant));
+    }
+}
+
+#[test]
 fn long_sums_are_split() {
     let mut rng = Rng::new(4);
     for dtype in FLOATS {

@@ -220,8 +220,13 @@ impl Chain {
         Ok(Expr::all([is_float(&self.dtype)].into_iter().chain(is_kept).chain(in_one_run)).named("fits", Level::Op))
     }
 
-    /// Makes it the epilogue of `pass`, in the calls that it `fits`.
-    pub fn follow(&self, pass: &mut Pass, fits: &Expr) -> Result<()> {
+    /// Makes it the epilogue of `pass`, which writes `result`, in the calls that it `fits`.
+    pub fn follow(&self, pass: &mut Pass, result: Source, fits: &Expr) -> Result<()> {
+        let quad = functions::vector_type(self.dtype.apply(Op::Fact(DTypeFact::Wgsl), Type::Str), &Expr::int(4));
+        let by_quads = Expr::any(pass.bindings.iter().filter_map(|own| match &own.resource {
+            Resource::Tensor { source, element_type, .. } if *source == result => Some(element_type.equals(&quad)),
+            _ => None,
+        }));
         let mut fields = pass.params().map_or(Vec::new(), |(.., params)| params.fields.clone());
         pass.bindings.retain(|own| !matches!(own.resource, Resource::Params(_)));
         let count =
@@ -232,7 +237,12 @@ impl Chain {
                 fields.push(field(format!("{name}{i}"), FieldType::U32, self.run(list, 0)?.named(name, Level::Op)));
             }
         }
-        let form = |own: &Loaded| Expr::text(if own.form == Form::Whole { "whole" } else { "run" });
+        let form = |own: &Loaded| match own.form {
+            Form::Whole => {
+                Expr::all([is_float(&own.dtype), by_quads.clone()]).choose(Expr::text("vector"), Expr::text("whole"))
+            }
+            _ => Expr::text("run"),
+        };
         let forms: Vec<_> = self.tensors.iter().map(form).collect();
         pass.names =
             (*pass.names).clone().into_iter().chain(self.names(&forms, true)).collect::<BTreeMap<_, _>>().into();

@@ -108,7 +108,7 @@ impl Graph {
         let passes = variants.iter_mut().flat_map(|variant| &mut variant.passes);
         for (pass, original) in passes.zip(own.iter().flat_map(|variant| &variant.passes)) {
             if role::takes_epilogue(original) {
-                epilogue.follow(pass, &fits)?;
+                epilogue.follow(pass, places.result, &fits)?;
             }
             // Where none fits, as for integers, the result goes to the next stage.
             for binding in &mut pass.bindings {

@@ -40,7 +40,7 @@ pub fn linalg_tiling(product: &[i64], tile: &[i64], cores: i64, profile: &Profil
         let turns = ceil_div(workgroups, cores)? as f64;
         let mut cost = stages as f64 * (turns * stage).max(stage + stage_latency) + turns * area * store;
         if splits > 1 {
-            cost += extra_pass + splits as f64 * (outputs_per_core * 2.0 * store + stage_latency / 8.0);
+            cost += extra_pass + splits as f64 * (outputs_per_core * 3.0 * store + stage_latency / 8.0);
         }
         Ok(LinalgTiling { across, down, splits, depth: mul(stages, tile_k)?, workgroups, cost })
     };

@@ -25,9 +25,17 @@ fn agree<T: Float>(fused: impl Fn() -> Result<Tensor<T>>, want: Tensor<T>) -> Re
 
 fn products<T: Float + ops::mat_mul::DtypeT>(gpu: &Gpu) -> Result<BTreeSet<&'static str>> {
     let mut taken = BTreeSet::new();
-    for [m, k, n] in
-        [[3, 5, 7], [2, 64, 12], [3, 40, 5], [9, 64, 1], [1, 4096, 8], [40, 48, 72], [70, 65, 67], [5, 0, 4]]
-    {
+    for [m, k, n] in [
+        [3, 5, 7],
+        [2, 64, 12],
+        [3, 40, 5],
+        [9, 64, 1],
+        [1, 4096, 8],
+        [40, 48, 72],
+        [70, 65, 67],
+        [5, 0, 4],
+        [19, 132, 20],
+    ] {
         for b in [&[n][..], &[m, n], &[m, 1], &[]] {
             let [x, w, b] = tensors::<T, 3>(gpu, [&[m, k], &[k, n], b]);
             taken.extend(agree(|| ops::dense(&x, &w, &b), ops::gelu(&ops::add(&ops::mat_mul(&x, &w)?, &b)?)?)?);
@@ -74,9 +82,11 @@ fn windows<T: Float>(gpu: &Gpu) -> Result<BTreeSet<&'static str>> {
             taken.extend(agree(|| fused.run(&x, &w, &skip), ops::LeakyRelu::new().alpha(0.5).run(&sum)?)?);
         }
     }
-    let [x, w, skip] = tensors::<T, 3>(gpu, [&[2, 16, 4, 4], &[16, 16, 1, 1], &[4]]);
-    let want = ops::LeakyRelu::new().alpha(0.25).run(&ops::add(&ops::conv(&x, &w)?, &skip)?)?;
-    taken.extend(agree(|| ops::residual(&x, &w, &skip), want)?);
+    for (x, skip) in [([2, 16, 4, 4], &[4][..]), ([2, 132, 2, 6], &[2, 16, 2, 6]), ([2, 40, 1, 1], &[16, 1, 1])] {
+        let [x, w, skip] = tensors::<T, 3>(gpu, [&x, &[16, x[1], 1, 1], skip]);
+        let want = ops::LeakyRelu::new().alpha(0.25).run(&ops::add(&ops::conv(&x, &w)?, &skip)?)?;
+        taken.extend(agree(|| ops::residual(&x, &w, &skip), want)?);
+    }
     Ok(taken)
 }
 
@@ -116,6 +126,12 @@ fn a_chain_is_one_dispatch_and_can_overwrite_an_input() -> Result<()> {
         let t = ops::tanh(&ops::sub(&ops::abs(&ops::add(&ops::mul(&a, &b)?, &c)?)?, &a)?)?;
         let want = ops::max(&[&ops::add(&ops::relu(&ops::add(&t, &t)?)?, &t)?, &ops::neg(&b)?])?;
         assert_eq!(agree(|| ops::ten(&a, &b, &c), want.clone())?, [variant]);
+        let half = Tensor::from_slice(&gpu, &[0.5f32], &[])?;
+        let mut t = ops::sub(&ops::mul(&ops::add(&ops::mul(&a, &b)?, &c)?, &a)?, &half)?;
+        for term in [&b, &c] {
+            t = ops::add(&ops::mul(&t, &a)?, term)?;
+        }
+        assert_eq!(agree(|| ops::horner(&a, &b, &c), ops::sub(&ops::relu(&t)?, &a)?)?, [variant]);
         ops::Ten::new().run_into(&a, &b, &c, &a)?;
         assert_eq!(a.to_vec()?, want.to_vec()?);
     }
