@@ -24,7 +24,8 @@ pub(super) struct File {
 /// In a folder, every JSON file is taken for cases, except manifests, benchmarks and what upstream has beside them.
 pub(super) fn find(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
-        let is_other = |name: &std::ffi::OsStr| name == "manifest.json" || name == "bench.json";
+        let is_other =
+            |name: &std::ffi::OsStr| name == "manifest.json" || name == "for-models.json" || name == "bench.json";
         let is_cases =
             path.extension().is_some_and(|extension| extension == "json") && !path.file_name().is_some_and(is_other);
         return Ok(Vec::from_iter((depth == 0 || is_cases).then(|| path.to_owned())));
