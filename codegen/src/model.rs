@@ -112,6 +112,10 @@ pub(crate) struct Attribute {
     pub default: Option<Value>,
     pub required: bool,
     pub values: Vec<Value>,
+    /// Of a list of strings, which is held as their positions among these.
+    pub choices: Vec<Value>,
+    /// Whether it is any string, which is held as its bytes.
+    pub is_text: bool,
     /// Whether it is a float that takes integers too, and keeps them exactly.
     pub is_number: bool,
     /// The type variable that a call by name binds by giving this attribute as an element.

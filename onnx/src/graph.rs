@@ -62,6 +62,7 @@ pub(crate) enum Attribute {
     Text(Name),
     Ints(Vec<i64>),
     Floats(Vec<f32>),
+    Texts(Vec<Name>),
     Tensor(Rc<Tensor>),
     Graph(Graph),
     Type(Type),

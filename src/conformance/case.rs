@@ -37,6 +37,8 @@ pub enum Attribute {
     Text(String),
     /// A tensor of one element.
     Tensor(Array),
+    /// A list of strings.
+    Texts(Vec<String>),
 }
 
 /// What an output must be. Whatever is `None` comes from the reference.

@@ -103,7 +103,7 @@ fn as_tensor(attribute: &Attribute) -> Option<Array> {
         Attribute::Number(number) => (vec![], vec![*number]),
         Attribute::List(numbers) => (vec![numbers.len()], numbers.clone()),
         Attribute::Tensor(array) => return Some(array.clone()),
-        Attribute::Text(_) => return None,
+        Attribute::Text(_) | Attribute::Texts(_) => return None,
     };
     let is_int = |number: &Number| matches!(number, Number::Int(int) if i64::try_from(*int).is_ok());
     Some(Array::new(if numbers.iter().all(is_int) { DType::I64 } else { DType::F32 }, &shape, numbers))

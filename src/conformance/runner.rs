@@ -112,6 +112,7 @@ impl Runner {
                 Attribute::Number(number) => numbers([*number].into_iter()),
                 Attribute::List(list) => numbers(list.iter().copied()),
                 Attribute::Text(text) => text.as_str().into(),
+                Attribute::Texts(texts) => texts.iter().map(String::as_str).collect::<Vec<_>>().as_slice().into(),
                 Attribute::Tensor(array) => host_value(name, array)?,
             };
             args = args.attribute(name, value);

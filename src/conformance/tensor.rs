@@ -112,6 +112,9 @@ impl<'a> Reader<'a> {
         let json = self.fixture(json)?.map_or(json, |(_, list)| list);
         Ok(match json {
             Json::String(text) if number(json).is_err() => Attribute::Text(text.clone()),
+            Json::Array(items) if items.iter().all(Json::is_string) && items.iter().any(|own| number(own).is_err()) => {
+                Attribute::Texts(items.iter().filter_map(Json::as_str).map(str::to_owned).collect())
+            }
             Json::Array(items) => Attribute::List(items.iter().map(number).collect::<Parsed<_>>()?),
             Json::Object(_) => {
                 self.unknown.check(json, keys::ATTRIBUTE)?;

@@ -4,7 +4,7 @@ use super::AnyTensor;
 use crate::eval::Scalar;
 use crate::{DType, Element, Storable, Tensor};
 
-/// An input or an attribute: a tensor, a number, a list of numbers, a string, a dtype, or one [element](Self::element).
+/// An input or an attribute: a tensor, a number, a string, a list of either, a dtype, or one [element](Self::element).
 #[derive(Clone, Debug)]
 pub struct Value(pub(crate) Kind);
 
@@ -14,6 +14,7 @@ pub(crate) enum Kind {
     Ints(Vec<i64>),
     Floats(Vec<f32>),
     Text(String),
+    Texts(Vec<String>),
     Element(Scalar),
 }
 
@@ -48,6 +49,7 @@ value_from! {
     &[f32] => |values| Kind::Floats(values.to_vec());
     &str => |text| Kind::Text(text.to_owned());
     String => |text| Kind::Text(text);
+    &[&str] => |texts| Kind::Texts(texts.iter().map(|text| text.to_string()).collect());
 }
 
 impl<const N: usize> From<[i64; N]> for Value {

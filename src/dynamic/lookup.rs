@@ -78,6 +78,7 @@ from_value! {
     f64, "one number, within 2^53 if it is an integer", |kind| number(kind);
     bool, "0 or 1", |kind| only(&ints(kind)?).filter(|value| (0..=1).contains(value)).map(|value| value == 1);
     String, "a string", |kind| if let Kind::Text(text) = kind { Some(text.clone()) } else { None };
+    Vec<String>, "a list of strings", |kind| if let Kind::Texts(texts) = kind { Some(texts.clone()) } else { None };
     Scalar, "one element with a dtype", |kind| if let Kind::Element(scalar) = kind { Some(*scalar) } else { None };
     RawTensor, "a tensor", |kind| if let Kind::Tensor(tensor) = kind { Some(tensor.0.clone()) } else { None };
 }
@@ -155,6 +156,19 @@ impl<'a> Lookup<'a> {
                 choices.iter().map(|choice| choice.0).collect::<Vec<_>>()
             )
         })
+    }
+
+    /// Where each of a list's strings is among `choices`.
+    pub fn positions(&self, name: &str, choices: &[&str]) -> Result<Option<Stored<i64>>> {
+        let position = |text: &String| match choices.iter().position(|choice| choice == text) {
+            Some(position) => Ok(position as i64),
+            None => Err(error!(Invalid, "{name} has {text:?}, not one of {choices:?}")),
+        };
+        self.attribute::<Vec<String>>(name)?.map(|texts| texts.iter().map(position).collect()).transpose()
+    }
+
+    pub fn bytes(&self, name: &str) -> Result<Option<Stored<i64>>> {
+        Ok(self.attribute::<String>(name)?.map(|text| text.bytes().map(i64::from).collect()))
     }
 
     pub fn wants(&self, output: usize) -> bool {

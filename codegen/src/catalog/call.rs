@@ -87,6 +87,13 @@ impl Call {
                 self.bind(&format!("`{name}`"), Some(TypeRef::Var(*var)), scalar.dtype)?;
                 self.attributes[i] = Some(Value::Scalar(*scalar));
             }
+            _ if !attributes[i].choices.is_empty() => {
+                self.attributes[i] = Some(positions(value, &attributes[i].choices).ok_or_else(unsupported)?);
+            }
+            _ if attributes[i].is_text => {
+                let Partial::Text(text) = value else { return Err(unsupported()) };
+                self.attributes[i] = Some(Value::List(text.bytes().map(|byte| Value::Int(byte.into())).collect()));
+            }
             (AttributeKind::Plain(ty), _) => {
                 let value = value.whole().and_then(|value| converted(&value, ty));
                 let allowed = |value: &Value| is_allowed(&attributes[i], value);
@@ -250,6 +257,15 @@ fn converted(value: &Value, ty: &Type) -> Option<Value> {
         (Value::Bool(_), Type::Bool) | (Value::Int(_), Type::Int) | (Value::Str(_), Type::Str) => value.clone(),
         _ => return None,
     })
+}
+
+/// Where each of a list's strings is among `choices`. Exporters differ in the case of their letters.
+fn positions(list: &Partial, choices: &[Value]) -> Option<Value> {
+    let position = |item: &Partial| {
+        let Partial::Text(text) = item else { return None };
+        Some(Value::Int(choices.iter().position(|choice| choice.to_string().eq_ignore_ascii_case(text))? as i64))
+    };
+    list.list()?.iter().map(position).collect::<Option<_>>().map(Value::List)
 }
 
 fn is_allowed(attribute: &Attribute, value: &Value) -> bool {

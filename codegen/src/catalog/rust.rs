@@ -131,12 +131,20 @@ fn tuple(items: impl Iterator<Item = TokenStream>) -> TokenStream {
 fn literal(value: &Value, attribute: &Attribute, module: &TokenStream) -> TokenStream {
     match value {
         Value::Bool(value) => quote!(#value),
+        Value::Int(position) if !attribute.choices.is_empty() => {
+            literal(&attribute.choices[*position as usize], attribute, module)
+        }
         Value::Int(value) => Literal::i64_unsuffixed(*value).into_token_stream(),
         Value::Float(value) if attribute.is_number && value.fract() == 0.0 && value.abs() < 9e18 => {
             Literal::i64_suffixed(*value as i64).into_token_stream()
         }
         Value::Float(value) => float(*value as f32),
         Value::Scalar(scalar) => element_literal(*scalar),
+        Value::List(items) if attribute.is_text => {
+            let bytes =
+                items.iter().filter_map(|item| if let Value::Int(byte) = item { Some(*byte as u8) } else { None });
+            Literal::string(&String::from_utf8_lossy(&bytes.collect::<Vec<_>>())).into_token_stream()
+        }
         Value::List(items) => {
             let items = items.iter().map(|item| literal(item, attribute, module));
             quote!(&[#(#items),*])

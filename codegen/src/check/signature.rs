@@ -58,7 +58,9 @@ pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
                 default: None,
                 required: false,
                 values: Vec::new(),
+                choices: Vec::new(),
                 is_number: false,
+                is_text: false,
                 element_of: None,
                 shape_of: Some(i),
             });
@@ -222,7 +224,13 @@ fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute>
     json.only_keys("default required values type of")?;
     let kind = attribute_kind(key, json, signature)?;
     let (mut default, mut values) = (None, Vec::new());
+    let is_strings = json.text("type")? == Some("strings");
+    let is_text = json.text("type")? == Some("text");
+    if let Some(default) = json.get("default").filter(|_| is_strings || is_text) {
+        return Err(default.error("an attribute of this type has no default").hint("read it with `| default([])`"));
+    }
     if let AttributeKind::Plain(ty) = &kind {
+        let ty = if is_strings { &Type::Str } else { ty };
         default = json.get("default").map(|value| constant(value, ty)).transpose()?;
         values = json.list("values")?.iter().map(|value| constant(value, ty)).collect::<Result<_>>()?;
         let spelling = |value: &Value| names::camel(&value.to_string());
@@ -237,6 +245,7 @@ fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute>
             return Err(error.suggest(&value.to_string(), values.iter().map(Value::to_string)));
         }
     }
+    let choices = if is_strings { std::mem::take(&mut values) } else { Vec::new() };
     Ok(Attribute {
         name: identifier(&key.text, &key.span)?,
         description: json.text("description")?.unwrap_or_default().to_owned(),
@@ -250,6 +259,8 @@ fn attribute(key: &Key, json: &Json, signature: &Signature) -> Result<Attribute>
         kind,
         default,
         values,
+        choices,
+        is_text,
     })
 }
 
@@ -268,7 +279,8 @@ fn attribute_kind(key: &Key, json: &Json, signature: &Signature) -> Result<Attri
     let of = || var_named(&signature.type_vars, json.require("of")?);
     if let Some(name) = json.get("type") {
         let others = [("number", Type::Float), ("bool", Type::Bool), ("string", Type::Str), ("dtype", Type::Missing)];
-        return Ok(match name.one_of("attribute type", &[&HOST_TYPES[..], &others].concat())? {
+        let coded = [("strings", Type::Ints), ("text", Type::Ints)];
+        return Ok(match name.one_of("attribute type", &[&HOST_TYPES[..], &others, &coded].concat())? {
             Type::Missing => AttributeKind::DType(of()?),
             Type::Scalar => AttributeKind::Scalar(of()?),
             ty => AttributeKind::Plain(ty),

@@ -80,6 +80,14 @@ pub(super) fn attribute_setting(attribute: &Attribute, unit: &Unit<'_>) -> Optio
             let (module, kind) = (&unit.module, super::enum_name(attribute));
             [quote!(super::#module::#kind), quote!(#module::#kind), quote!(#field)]
         }
+        _ if !attribute.choices.is_empty() => {
+            let (module, kind) = (&unit.module, super::enum_name(attribute));
+            let store = quote!(#field.iter().map(|choice| *choice as i64).collect());
+            [quote!(&[super::#module::#kind]), quote!(rt::Stored<i64>), store]
+        }
+        _ if attribute.is_text => {
+            [quote!(&str), quote!(rt::Stored<i64>), quote!(#field.bytes().map(i64::from).collect())]
+        }
         _ if attribute.is_number => [quote!(impl rt::Real), quote!(f64), quote!(rt::Real::real(#field))],
         AttributeKind::Plain(ty) => host_value(ty, &field),
     };
@@ -149,8 +157,8 @@ pub(super) fn definition(unit: &Unit<'_>) -> TokenStream {
 pub(super) fn methods(unit: &Unit<'_>) -> TokenStream {
     let builder = &unit.builder;
     let settings = settings(unit);
-    let enums =
-        unit.op.signature.attributes.iter().filter(|own| own.kind == AttributeKind::Plain(Type::Str)).map(enumeration);
+    let is_enum = |own: &&Attribute| own.kind == AttributeKind::Plain(Type::Str) || !own.choices.is_empty();
+    let enums = unit.op.signature.attributes.iter().filter(is_enum).map(enumeration);
     let required: Vec<_> = settings.iter().filter(|setting| setting.initial.is_none()).collect();
     let parameters = required.iter().map(|Setting { field, parameter, .. }| quote!(#field: #parameter));
     let initial = settings.iter().map(|Setting { field, initial, store, .. }| {
@@ -206,7 +214,7 @@ fn enumeration(attribute: &Attribute) -> TokenStream {
     let kind = super::enum_name(attribute);
     let doc =
         names::doc(&described(&attribute.description, format!("The values of the attribute `{}`.", attribute.name)));
-    let variants = attribute.values.iter().map(|value| {
+    let variants = attribute.values.iter().chain(&attribute.choices).map(|value| {
         let (doc, variant) =
             (names::doc(&format!("The value {}.", names::code(&value.to_string()))), names::camel(&value.to_string()));
         quote!(#doc #variant)

@@ -47,6 +47,11 @@ fn attribute(attribute: &Attribute) -> Option<TokenStream> {
             });
             quote!(args.choice(#name, &[#(#choices),*])?)
         }
+        _ if !attribute.choices.is_empty() => {
+            let choices = attribute.choices.iter().map(ToString::to_string);
+            quote!(args.positions(#name, &[#(#choices),*])?)
+        }
+        _ if attribute.is_text => quote!(args.bytes(#name)?),
         _ => quote!(args.attribute(#name)?),
     };
     if let Some(default) = &attribute.default {

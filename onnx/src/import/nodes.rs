@@ -238,6 +238,10 @@ impl Importer {
             }
             _ if own.kind == 6 || !own.floats.is_empty() => Attribute::Floats(own.floats),
             _ if own.kind == 7 || !own.ints.is_empty() => Attribute::Ints(own.ints),
+            // A longer list is a vocabulary, which no op takes.
+            _ if (own.kind == 8 || !own.texts.is_empty()) && own.texts.len() <= opkiln_core::eval::MAX_LIST => {
+                Attribute::Texts(own.texts.iter().map(|text| name(text)).collect())
+            }
             _ => Attribute::Other,
         })
     }

@@ -62,6 +62,7 @@ messages! {
         graph: Option<Bytes> = [bytes = "bytes", optional, tag = "6"],
         floats: Vec<f32> = [float, repeated, tag = "7"],
         ints: Vec<i64> = [int64, repeated, tag = "8"],
+        texts: Vec<Bytes> = [bytes = "bytes", repeated, tag = "9"],
         ty: Option<Type> = [message, optional, tag = "14"],
         kind: i32 = [int32, tag = "20"],
         reference: Bytes = [bytes = "bytes", tag = "21"],

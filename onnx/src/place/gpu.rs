@@ -75,6 +75,9 @@ impl Placer<'_> {
             Attribute::Text(text) => Partial::Text(text.to_string()),
             Attribute::Ints(values) => Partial::List(values.iter().copied().map(Partial::Int).collect()),
             Attribute::Floats(values) => Partial::List(values.iter().map(float).collect()),
+            Attribute::Texts(texts) => {
+                Partial::List(texts.iter().map(|text| Partial::Text(text.to_string())).collect())
+            }
             Attribute::Tensor(tensor) if tensor.count() == 1 => {
                 // The host may have a use for a double, so it is refused only once the op is known to run.
                 let dtype = if tensor.elem == Elem::Double { DType::F32 } else { self.dtype(tensor.elem)? };
