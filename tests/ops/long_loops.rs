@@ -47,6 +47,16 @@ fn the_score_matrix_over_many_keys() {
     });
 }
 
+/// This is about the most that one dispatch takes. Past it, a layer takes one for each step, so it is never refused.
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn a_recurrent_layer_over_many_steps() {
+    let x = Array::from_fn(F32, &[16_000, 1, 1], |i| (i as f64).sin());
+    let trial = Trial::new("RNN").input("x", x).input("w", Array::new(F32, &[1, 1, 1], [1.0]));
+    let trial = trial.input("r", Array::new(F32, &[1, 1, 1], [0.5])).want("y_h").tolerance(1e-6, 0.0);
+    assert_eq!(trial.check(), [Some("sequence"); 2]);
+}
+
 fn conv_transpose(rng: &mut Rng, x: &[usize], w: &[usize]) -> Trial {
     let trial = Trial::new("ConvTranspose").input("x", rng.uniform(F32, x, 0.5, 1.0));
     trial.input("w", rng.uniform(F32, w, 0.5, 1.0)).tolerance(0.0, 1e-4)

@@ -17,6 +17,7 @@ mod non_zero;
 mod norm;
 mod quant;
 mod random;
+mod recurrent;
 mod reduce;
 mod runner;
 mod vision;

@@ -16,6 +16,7 @@ pub mod math;
 mod norm;
 mod quant;
 pub mod random;
+mod recurrent;
 mod reduce;
 mod support;
 mod vision;
@@ -37,6 +38,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         norm::reference,
         quant::reference,
         random::reference,
+        recurrent::reference,
         reduce::reference,
         vision::reference,
     ];

@@ -16,6 +16,7 @@ pub mod pool;
 pub mod profile;
 pub mod quant;
 pub mod random;
+pub mod recurrent;
 pub mod reduce;
 pub mod resize;
 pub mod shape;

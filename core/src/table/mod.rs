@@ -117,6 +117,7 @@ builtins! {
     pool { pool_reach }
     quant { quant_layout, quant_zero_point_strides }
     random { random_seed_bits, random_steps }
+    recurrent { recurrent_activations }
     reduce { reduce_mask, reduce_mask_from, reduce_shape, reduce_layout, reduce_fixed_teams, reduce_teams }
     resize { resize_plan, resize_axis, resize_stage }
     shape {
@@ -144,6 +145,7 @@ records! {
     profile::Profile { cores, round_cores, stage_latency, store, extra_pass }
     quant::QuantLayout { granularity, length, inner, block, blocks, by_fours, lane_step }
     random::RandomSteps { first, count, scale }
+    recurrent::RecurrentActivations { kinds, alphas, betas }
     reduce::ReduceLayout { outputs, length, inner, width, kept_dims, kept_strides, dims, strides, columns }
     reduce::ReduceTeams { lane_bits, step_bits, tiles, splits, chunk }
     resize::ResizePlan { input, output, numerators, denominators, starts, ends, transform, axes, order }

@@ -60,6 +60,8 @@ impl Upgrader<'_> {
             }
             ("OneHot", ..11) => self.turn_off_negative_indices(&mut node)?,
             ("GroupNormalization", ..21) => self.spread_over_channels(&mut node)?,
+            // It only said whether `Y` could be left out.
+            ("LSTM" | "GRU" | "RNN", ..7) => drop(node.take("output_sequence")),
             ("Scatter", _) => node.op = "ScatterElements".into(),
             // Opset 1's formula for the odd pad contradicts its own `auto_pad`, and runtimes follow the correction.
             ("ConvTranspose", ..11) => {}
