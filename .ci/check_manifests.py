@@ -14,7 +14,7 @@ PLAIN = {"description", "provenance", "parameters", "extends", "attributes", "ty
 PLAIN |= {"name", "domain", "id", "use", "shader", "onnx", "host", "layout", "view", "inPlace", "requires", "type"}
 PLAIN |= {"arg", "scratch", "fault", "buffer", "default"}
 BUILT_IN = {"if", "else", "and", "or", "not", "in", "true", "false", "index", "device", "attrs", "tunables", "values"}
-BUILT_IN |= {"shapes", "ranks", "present", "inPlace", "dtypes", "tensorDtypes", "logicalDtypes"}
+BUILT_IN |= {"shapes", "ranks", "present", "inPlace", "dtypes", "tensorDtypes", "logicalDtypes", "repeat"}
 
 
 def strings(value: Any) -> Iterator[str]:

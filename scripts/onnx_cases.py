@@ -95,6 +95,8 @@ def case(test: TestCase, node: onnx.NodeProto) -> Json:
     if node.op_type == "Split" and len(node.input) == 1:
         # Before version 18, the node's outputs alone gave their number.
         attrs["num_outputs"] = len(node.output)
+    if node.op_type == "HammingWindow" and test.model and test.model.opset_import[0].version < 29:
+        attrs |= {"alpha": 25 / 46, "beta": 21 / 46}
     return {
         "name": test.name,
         "attrs": attrs,

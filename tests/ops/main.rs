@@ -20,5 +20,6 @@ mod random;
 mod recurrent;
 mod reduce;
 mod runner;
+mod signal;
 mod vision;
 mod warming;

@@ -18,6 +18,7 @@ mod quant;
 pub mod random;
 mod recurrent;
 mod reduce;
+mod signal;
 mod support;
 mod vision;
 
@@ -40,6 +41,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         random::reference,
         recurrent::reference,
         reduce::reference,
+        signal::reference,
         vision::reference,
     ];
     sets.iter().find_map(|set| set(case))

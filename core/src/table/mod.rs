@@ -124,6 +124,7 @@ builtins! {
         numel, dim, outer, inner, rows, prefix, suffix, fill, with_dim, move_axis, strides, valid_axis, wrap_axis,
         has_axis, same_shape, is_unique_int_list, scalar_value
     }
+    signal { signal_plan, signal_stages, signal_mel_edges }
 }
 
 records! {
@@ -150,6 +151,8 @@ records! {
     reduce::ReduceTeams { lane_bits, step_bits, tiles, splits, chunk }
     resize::ResizePlan { input, output, numerators, denominators, starts, ends, transform, axes, order }
     resize::ResizeAxis { input, output, outer, inner, line, first, end, shrink }
+    signal::SignalPlan { size, chirps, passes }
+    signal::SignalStages { radices, team, lines }
 }
 
 #[cfg(test)]

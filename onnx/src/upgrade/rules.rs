@@ -60,6 +60,15 @@ impl Upgrader<'_> {
             }
             ("OneHot", ..11) => self.turn_off_negative_indices(&mut node)?,
             ("GroupNormalization", ..21) => self.spread_over_channels(&mut node)?,
+            ("DFT", ..20) => {
+                let axis = node.int("axis").unwrap_or(1);
+                node.take("axis");
+                set_input(&mut node, 2, self.int(axis));
+            }
+            ("HammingWindow", ..29) => {
+                node.set("alpha", Float(25.0 / 46.0));
+                node.set("beta", Float(21.0 / 46.0));
+            }
             // It only said whether `Y` could be left out.
             ("LSTM" | "GRU" | "RNN", ..7) => drop(node.take("output_sequence")),
             ("Scatter", _) => node.op = "ScatterElements".into(),
