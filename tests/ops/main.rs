@@ -4,6 +4,7 @@ mod activation;
 mod bitwise;
 mod cases;
 mod conv;
+mod det;
 mod device_profile;
 mod harness;
 mod index;

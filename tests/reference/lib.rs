@@ -7,6 +7,7 @@
 pub mod activation;
 mod bitwise;
 mod conv;
+mod det;
 mod index;
 mod layout;
 mod linalg;
@@ -30,6 +31,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         activation::reference,
         bitwise::reference,
         conv::reference,
+        det::reference,
         index::reference,
         layout::reference,
         linalg::reference,
