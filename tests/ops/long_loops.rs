@@ -2,7 +2,7 @@
 //!
 //! CI runs these on Debian 12's lavapipe. Any other driver accepts them all, and must be right at the largest size.
 
-use opkiln::DType::F32;
+use opkiln::DType::{F32, I32};
 use opkiln::ErrorKind::Unsupported;
 use opkiln::conformance::Array;
 
@@ -44,6 +44,15 @@ fn attention_over_many_keys() {
 fn the_score_matrix_over_many_keys() {
     right_or_refused(2100, |rng, size| {
         attention(rng, 1024, size).attr("qk_matmul_output_mode", 3).want("qk_matmul_output")
+    });
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn an_einsum_over_two_axes() {
+    right_or_refused(8500, |_, length| {
+        let rising = |length| Array::from_fn(I32, &[length], |i| i);
+        Trial::new("Einsum").attr("equation", "i,j->").input("inputs", rising(length)).input("inputs", rising(1000))
     });
 }
 

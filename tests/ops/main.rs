@@ -6,6 +6,7 @@ mod cases;
 mod conv;
 mod det;
 mod device_profile;
+mod einsum;
 mod harness;
 mod index;
 mod layout;

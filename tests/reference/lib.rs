@@ -8,6 +8,7 @@ pub mod activation;
 mod bitwise;
 mod conv;
 mod det;
+mod einsum;
 mod index;
 mod layout;
 mod linalg;
@@ -32,6 +33,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         bitwise::reference,
         conv::reference,
         det::reference,
+        einsum::reference,
         index::reference,
         layout::reference,
         linalg::reference,

@@ -6,6 +6,7 @@
 pub mod broadcast;
 pub mod conv;
 pub mod conv_transpose;
+pub mod einsum;
 pub mod elementwise;
 pub mod index;
 pub mod layout;

@@ -99,6 +99,7 @@ builtins! {
     broadcast { broadcast_shape, broadcastable, matmul_shape, merge_broadcast, broadcast_runs }
     conv { conv_window, conv_axes }
     conv_transpose { conv_transpose_window, conv_transpose_reach }
+    einsum { einsum_labels, einsum_walk, einsum_product }
     elementwise { elementwise_common_shape, elementwise_all_hold }
     index { index_fits, index_elements_walk }
     layout::pad { layout_pad, layout_pad_walk }
@@ -131,6 +132,8 @@ records! {
     broadcast::Walk { dims, a, b, c }
     broadcast::BroadcastRuns { spans, lengths, adjacent, by_fours }
     conv::ConvWindow { output, strides, dilations, before, after }
+    einsum::EinsumWalk { shape, kept, dims, a, b, c, d }
+    einsum::EinsumProduct { swapped, dims, rows, batch, left, right, y, transposed, aligned }
     layout::pad::PadAmounts { shape, skipped, kept, before }
     layout::pad::PadWalk { unit, offset, dims, before, kept, strides }
     layout::parts::RowParts { unit, rows, pitch, offset, ends }
