@@ -231,7 +231,7 @@ impl Placer<'_> {
     }
 
     /// A tensor's lengths, if its rank is known.
-    fn lengths_of(&mut self, value: &Value) -> Placed<Option<Vec<Item>>> {
+    pub(super) fn lengths_of(&mut self, value: &Value) -> Placed<Option<Vec<Item>>> {
         value.elem()?;
         Ok(match value {
             Value::List(_, list) => Some(vec![self.length("length", [Arg::Var(*list)]).into()]),

@@ -7,6 +7,7 @@ mod arithmetic;
 mod control;
 mod convert;
 mod demand;
+mod einsum;
 mod gpu;
 mod layout;
 mod ports;
@@ -209,6 +210,7 @@ impl Placer<'_> {
             (ONNX, "Size") => self.size(node)?,
             (ONNX, "Cast") if node.version >= 6 => self.cast(node, Elem::from_code(node.int("to").unwrap_or(0)))?,
             (ONNX, "CastLike") => self.cast(node, self.input(node, 1)?.elem()?)?,
+            (ONNX, "Einsum") if node.version >= 12 => return Ok(self.einsum(node)?.map(|value| vec![value])),
             (ONNX, "If") => return self.branches(node).map(Some),
             (ONNX, "Loop") => return self.rounds(node).map(Some),
             (INTERNAL, "Stream") => Value::number(Elem::I64, self.step(Step::Stream, &[Type::Int])[0].into()),

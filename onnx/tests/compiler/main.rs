@@ -1,6 +1,7 @@
 //! The compiler on models that it must refuse, and on what it must say of others. tests/compiled runs its code.
 
 mod bad_files;
+mod einsum;
 mod fusion;
 mod fuzz;
 mod limits;
