@@ -13,7 +13,7 @@ Array = Any
 MAX_ELEMENTS = 3000
 # Their results are rounded, so nothing that jumps, such as a comparison, may depend on them.
 ROUNDING = {"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "ReduceMean", "AveragePool", "Resize", "Upsample", "Erf"}
-ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization"}
+ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization", "HannWindow", "HammingWindow", "BlackmanWindow"}
 
 # ONNX doesn't say what these give where an axis from this one on is empty.
 FIRST_FULL_AXIS = dict.fromkeys(["ArgMax", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"], 0)
