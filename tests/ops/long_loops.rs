@@ -2,7 +2,7 @@
 //!
 //! CI runs these on Debian 12's lavapipe. Any other driver accepts them all, and must be right at the largest size.
 
-use opkiln::DType::F32;
+use opkiln::DType::{F32, I32};
 use opkiln::ErrorKind::Unsupported;
 use opkiln::conformance::Array;
 
@@ -45,6 +45,25 @@ fn the_score_matrix_over_many_keys() {
     right_or_refused(2100, |rng, size| {
         attention(rng, 1024, size).attr("qk_matmul_output_mode", 3).want("qk_matmul_output")
     });
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn an_einsum_over_two_axes() {
+    right_or_refused(8500, |_, length| {
+        let rising = |length| Array::from_fn(I32, &[length], |i| i);
+        Trial::new("Einsum").attr("equation", "i,j->").input("inputs", rising(length)).input("inputs", rising(1000))
+    });
+}
+
+/// This is about the most that one dispatch takes. Past it, a layer takes one for each step, so it is never refused.
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn a_recurrent_layer_over_many_steps() {
+    let x = Array::from_fn(F32, &[16_000, 1, 1], |i| (i as f64).sin());
+    let trial = Trial::new("RNN").input("x", x).input("w", Array::new(F32, &[1, 1, 1], [1.0]));
+    let trial = trial.input("r", Array::new(F32, &[1, 1, 1], [0.5])).want("y_h").tolerance(1e-6, 0.0);
+    assert_eq!(trial.check(), [Some("sequence"); 2]);
 }
 
 fn conv_transpose(rng: &mut Rng, x: &[usize], w: &[usize]) -> Trial {

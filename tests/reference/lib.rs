@@ -7,6 +7,8 @@
 pub mod activation;
 mod bitwise;
 mod conv;
+mod det;
+mod einsum;
 mod index;
 mod layout;
 mod linalg;
@@ -16,7 +18,9 @@ pub mod math;
 mod norm;
 mod quant;
 pub mod random;
+mod recurrent;
 mod reduce;
+mod signal;
 mod support;
 mod vision;
 
@@ -28,6 +32,8 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         activation::reference,
         bitwise::reference,
         conv::reference,
+        det::reference,
+        einsum::reference,
         index::reference,
         layout::reference,
         linalg::reference,
@@ -37,7 +43,9 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         norm::reference,
         quant::reference,
         random::reference,
+        recurrent::reference,
         reduce::reference,
+        signal::reference,
         vision::reference,
     ];
     sets.iter().find_map(|set| set(case))

@@ -6,6 +6,7 @@
 pub mod broadcast;
 pub mod conv;
 pub mod conv_transpose;
+pub mod einsum;
 pub mod elementwise;
 pub mod index;
 pub mod layout;
@@ -16,6 +17,8 @@ pub mod pool;
 pub mod profile;
 pub mod quant;
 pub mod random;
+pub mod recurrent;
 pub mod reduce;
 pub mod resize;
 pub mod shape;
+pub mod signal;

@@ -99,6 +99,7 @@ builtins! {
     broadcast { broadcast_shape, broadcastable, matmul_shape, merge_broadcast, broadcast_runs }
     conv { conv_window, conv_axes }
     conv_transpose { conv_transpose_window, conv_transpose_reach }
+    einsum { einsum_labels, einsum_walk, einsum_product }
     elementwise { elementwise_common_shape, elementwise_all_hold }
     index { index_fits, index_elements_walk }
     layout::pad { layout_pad, layout_pad_walk }
@@ -117,18 +118,22 @@ builtins! {
     pool { pool_reach }
     quant { quant_layout, quant_zero_point_strides }
     random { random_seed_bits, random_steps }
+    recurrent { recurrent_activations }
     reduce { reduce_mask, reduce_mask_from, reduce_shape, reduce_layout, reduce_fixed_teams, reduce_teams }
     resize { resize_plan, resize_axis, resize_stage }
     shape {
         numel, dim, outer, inner, rows, prefix, suffix, fill, with_dim, move_axis, strides, valid_axis, wrap_axis,
         has_axis, same_shape, is_unique_int_list, scalar_value
     }
+    signal { signal_plan, signal_stages, signal_mel_edges }
 }
 
 records! {
     broadcast::Walk { dims, a, b, c }
     broadcast::BroadcastRuns { spans, lengths, adjacent, by_fours }
     conv::ConvWindow { output, strides, dilations, before, after }
+    einsum::EinsumWalk { shape, kept, dims, a, b, c, d }
+    einsum::EinsumProduct { swapped, dims, rows, batch, left, right, y, transposed, aligned }
     layout::pad::PadAmounts { shape, skipped, kept, before }
     layout::pad::PadWalk { unit, offset, dims, before, kept, strides }
     layout::parts::RowParts { unit, rows, pitch, offset, ends }
@@ -144,10 +149,13 @@ records! {
     profile::Profile { cores, round_cores, stage_latency, store, extra_pass }
     quant::QuantLayout { granularity, length, inner, block, blocks, by_fours, lane_step }
     random::RandomSteps { first, count, scale }
+    recurrent::RecurrentActivations { kinds, alphas, betas }
     reduce::ReduceLayout { outputs, length, inner, width, kept_dims, kept_strides, dims, strides, columns }
     reduce::ReduceTeams { lane_bits, step_bits, tiles, splits, chunk }
     resize::ResizePlan { input, output, numerators, denominators, starts, ends, transform, axes, order }
     resize::ResizeAxis { input, output, outer, inner, line, first, end, shrink }
+    signal::SignalPlan { size, chirps, passes }
+    signal::SignalStages { radices, team, lines }
 }
 
 #[cfg(test)]
