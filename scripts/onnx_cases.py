@@ -28,8 +28,11 @@ EXACT = {
     *("Concat", "ConstantOfShape", "DepthToSpace", "Expand", "EyeLike", "Flatten", "Identity", "Pad", "Reshape"),
     *("Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze", "Where"),
     *("Gather", "GatherElements", "GatherND", "OneHot", "TensorScatter", "TopK"),
+    *("CenterCropPad", "MaxUnpool", "ReverseSequence"),
     *("GlobalMaxPool", "Hardmax", "MaxPool", "ReduceMax", "ReduceMin"),
 }
+# Their outputs have spare room and a count, or are random. scripts/check-models runs those of their tests that it can.
+LEFT_OUT = {"Compress", "NonMaxSuppression", "NonZero", "Unique", "Bernoulli", "Dropout"}
 # The least absolute and relative tolerances. ONNX's 1e-7 is finer than WGSL's functions promise to be.
 FLOORS = {"float32": (1e-6, 0.0), "float16": (1e-3, 2e-3)}
 
@@ -105,7 +108,7 @@ def case(test: TestCase, node: onnx.NodeProto) -> Json:
 
 def collect() -> dict[Path, list[Json]]:
     """The cases of each op, by its folder's path within ops/."""
-    folders = {folder.name: folder.relative_to(OPS) for folder in OPS.glob("*/*")}
+    folders = {folder.name: folder.relative_to(OPS) for folder in OPS.glob("*/*") if folder.name not in LEFT_OUT}
     with warnings.catch_warnings(action="ignore"):
         tests = collect_testcases()
     cases = defaultdict(list)

@@ -315,3 +315,43 @@ fn bad_shapes_are_refused() {
     range(U64, [0, 5, 1]).fails(ErrorKind::Unsupported, "uint64");
     x("Split", &[5]).attr("num_outputs", i64::MAX).fails(ErrorKind::Unsupported, "65536");
 }
+
+#[test]
+fn center_crop_pad_on_any_axes() {
+    let mut rng = Rng::new(40);
+    for round in 0..99 {
+        let shape = any_shape(&mut rng, round % 6);
+        let (rank, has_axes) = (shape.len() as i64, rng.flip());
+        let trial = Trial::new("CenterCropPad").input("input", rng.array(ALL[round % 11], &shape));
+        let mut axes: Vec<_> = (0..rank).filter(|_| !has_axes || rng.flip()).collect();
+        axes.iter_mut().for_each(|axis| *axis -= rng.pick(&[0, rank]));
+        axes.reverse();
+        let lengths: Vec<_> = axes.iter().map(|_| rng.pick(&[0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 8, 12])).collect();
+        if has_axes { trial.attr("axes", axes) } else { trial }.ints("shape", &lengths).check();
+    }
+    let call = |lengths: &[i64]| {
+        Trial::new("CenterCropPad").input("input", Array::random(F32, &[3, 3], 1)).ints("shape", lengths)
+    };
+    call(&[2]).fails(Invalid, "shape has 1 entries for 2 axes");
+    call(&[2, -1]).fails(Invalid, "length -1 of axis 1 is negative");
+    call(&[2, 2]).attr("axes", vec![0, -2]).fails(Invalid, "named twice");
+}
+
+#[test]
+fn reverse_sequence_in_either_order_of_axes() {
+    let mut rng = Rng::new(41);
+    let reverse = |x: Array, time: i64| {
+        Trial::new("ReverseSequence").input("input", x).attr("time_axis", time).attr("batch_axis", 1 - time)
+    };
+    for round in 0..66 {
+        let (shape, time) = (any_shape(&mut rng, 2 + round % 3), rng.below(2));
+        let lengths = rng.uniform(I64, &[shape[1 - time]], 0, shape[time] as i64);
+        reverse(rng.array(ALL[round % 11], &shape), time as i64).input("sequence_lens", lengths).check();
+    }
+    let call = |time, lengths: &[i64]| reverse(Array::random(F32, &[3, 2], 1), time).ints("sequence_lens", lengths);
+    for length in [4, -1, 1 << 32] {
+        call(0, &[3, length]).fails(ErrorKind::Fault, "a length in sequence_lens is out of range");
+    }
+    call(1, &[1, 1]).fails(Invalid, "there are 3 sequences");
+    call(2, &[1, 1]).fails(Invalid, "must be 0 and 1");
+}

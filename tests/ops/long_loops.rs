@@ -3,8 +3,9 @@
 //! CI runs these on Debian 12's lavapipe. Any other driver accepts them all, and must be right at the largest size.
 
 use opkiln::DType::F32;
-use opkiln::ErrorKind::Unsupported;
+use opkiln::ErrorKind::{Fault, Unsupported};
 use opkiln::conformance::Array;
+use opkiln::{Tensor, ops};
 
 use crate::harness::{Rng, Trial};
 
@@ -74,4 +75,27 @@ fn the_most_taps_of_a_grid_point_fit() {
     let mut rng = Rng::new(1);
     let trial = Trial::new("GridSample").attr("mode", "cubic").input("x", rng.array(F32, &[1, 1, 4, 4, 4, 4, 4, 4]));
     trial.input("grid", rng.uniform(F32, &[1, 1, 1, 1, 1, 1, 2, 6], -0.2, 0.2)).tolerance(1e-5, 1e-4).check();
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn long_slices_that_differ_only_at_their_ends() {
+    right_or_refused(66_000, |_, length| {
+        let x = Array::from_fn(F32, &[2, length], move |i| i == length - 1);
+        Trial::new("Unique").input("x", x).attr("axis", 0).want("indices")
+    });
+}
+
+/// The regions lie on the GPU, so only a read can refuse this.
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn a_bin_of_many_pixels() {
+    let gpu = opkiln::Gpu::new().unwrap();
+    let pixels: Vec<_> = (0..90_000).map(|i| i as f32).collect();
+    let x = Tensor::from_slice(&gpu, &pixels, [1, 1, 300, 300]).unwrap();
+    let rois = Tensor::from_slice(&gpu, &[0.0, 0.0, 0.0, 299.0, 299.0], [1, 5]).unwrap();
+    match ops::max_roi_pool(&x, &rois, &[1, 1]).unwrap().to_vec() {
+        Ok(greatest) => assert_eq!(greatest, [89_999.0]),
+        Err(error) => assert!(error.kind() == Fault && error.to_string().contains("lavapipe"), "{error:?}"),
+    }
 }

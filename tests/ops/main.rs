@@ -3,7 +3,10 @@
 mod activation;
 mod bitwise;
 mod cases;
+mod chance;
+mod compact;
 mod conv;
+mod detect;
 mod device_profile;
 mod harness;
 mod index;
@@ -12,6 +15,7 @@ mod linalg;
 mod llm;
 mod logic;
 mod long_loops;
+mod loss;
 mod math;
 mod non_zero;
 mod norm;

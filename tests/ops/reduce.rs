@@ -281,3 +281,24 @@ fn bad_axes_are_refused() {
     scan("CumSum", x, 2).fails(Invalid, "axis 2 is outside rank 2");
     trial("ReduceLogSum", rng.array(I32, &[2])).fails(opkiln::ErrorKind::Unsupported, "int32");
 }
+
+#[test]
+fn log_cum_sum_exp_along_any_axis() {
+    let mut rng = Rng::new(40);
+    let scan = |x: Array, axis: i64| {
+        let relative = if x.dtype() == F16 { 1e-3 } else { 1e-6 };
+        Trial::new("LogCumSumExp").input("x", x).attr("axis", axis).tolerance(1e-5, relative)
+    };
+    for (round, length) in around(&[1, 4, 256, 1024]).chain([20_001, 70_000]).enumerate() {
+        let (dtype, reach) = (FLOATS[round % 2], rng.pick(&[1.0, 1000.0]));
+        scan(rng.uniform(dtype, &[2, length], -reach, reach), -1).check();
+        scan(rng.uniform(dtype, &[length, 3], -reach, reach), 0).check();
+    }
+    let (nan, infinity) = (f64::NAN, f64::INFINITY);
+    let rows =
+        [[-infinity, -infinity, 1.0, -infinity], [0.0, infinity, infinity, nan], [nan, infinity, -infinity, 0.0]];
+    for axis in [0, 1] {
+        scan(Array::new(F32, &[3, 4], rows.concat()), axis).check();
+    }
+    scan(rng.array(F32, &[]), 0).fails(Invalid, "axis 0 is outside rank 0");
+}

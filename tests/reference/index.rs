@@ -112,7 +112,7 @@ fn scatter(case: &Case, place: impl Fn(usize) -> usize) -> Array {
 }
 
 /// NaN is above every number.
-fn order(a: Number, b: Number) -> Ordering {
+pub fn order(a: Number, b: Number) -> Ordering {
     match (a, b) {
         (Number::Float(a), Number::Float(b)) => a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan())),
         _ => a.int().cmp(&b.int()),

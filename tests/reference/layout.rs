@@ -41,6 +41,8 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
             Array::from_fn(dtype, input().shape(), move |i| (i % columns) as i128 - (i / columns) as i128 == k)
         }
         "Range" => range(case),
+        "CenterCropPad" => center_crop_pad(input(), &lengths("shape")?, case.ints("axes")),
+        "ReverseSequence" => reverse_sequence(input(), lengths("sequence_lens")?, case.int("time_axis").unwrap_or(0)),
         _ => return None,
     }])
 }
@@ -201,4 +203,27 @@ fn range(case: &Case) -> Array {
     }
     let count = (limit.int() - start.int() + delta.int() - delta.int().signum()) / delta.int();
     Array::from_fn(dtype, &[count.max(0) as usize], move |i| start.int() + i as i128 * delta.int())
+}
+
+fn center_crop_pad(x: Array, lengths: &[usize], axes: Option<Vec<i64>>) -> Array {
+    let mut shape = x.shape().to_vec();
+    for (i, &length) in lengths.iter().enumerate() {
+        shape[axes.as_ref().map_or(i, |axes| wrap(axes[i], x.shape().len()))] = length;
+    }
+    Array::from_fn(x.dtype(), &shape.clone(), move |i| {
+        let source = |(axis, at): (usize, usize)| match (x.shape()[axis], shape[axis]) {
+            (old, new) if old >= new => Some(at + (old - new) / 2),
+            (old, new) => at.checked_sub((new - old) / 2).filter(|&at| at < old),
+        };
+        let source: Option<Vec<_>> = unravel(i, &shape).into_iter().enumerate().map(source).collect();
+        source.map_or(0.into(), |source| x.at(ravel(&source, x.shape())))
+    })
+}
+
+fn reverse_sequence(x: Array, lengths: Vec<usize>, time_axis: i64) -> Array {
+    let (shape, time) = (x.shape().to_vec(), time_axis as usize);
+    picked(x, &shape, move |mut at| {
+        at[time] = lengths[at[1 - time]].checked_sub(at[time] + 1).unwrap_or(at[time]);
+        at
+    })
 }

@@ -6,12 +6,16 @@
 
 pub mod activation;
 mod bitwise;
+mod chance;
+mod compact;
 mod conv;
+mod detect;
 mod index;
 mod layout;
 mod linalg;
 mod llm;
 mod logic;
+mod loss;
 pub mod math;
 mod norm;
 mod quant;
@@ -27,12 +31,16 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
     let sets = [
         activation::reference,
         bitwise::reference,
+        chance::reference,
+        compact::reference,
         conv::reference,
+        detect::reference,
         index::reference,
         layout::reference,
         linalg::reference,
         llm::reference,
         logic::reference,
+        loss::reference,
         math::reference,
         norm::reference,
         quant::reference,

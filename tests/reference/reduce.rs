@@ -66,6 +66,9 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
     if matches!(op, "CumSum" | "CumProd") {
         return Some(vec![scan(case)]);
     }
+    if op == "LogCumSumExp" {
+        return Some(vec![log_cum_sum_exp(&case.input("x"), case.int("axis").unwrap_or(0))]);
+    }
     if !["Reduce", "Arg", "Global"].iter().any(|family| op.starts_with(family)) {
         return None;
     }
@@ -152,5 +155,19 @@ fn scan(case: &Case) -> Array {
             running = next;
         }
         row
+    })
+}
+
+fn log_cum_sum_exp(x: &Array, axis: i64) -> Array {
+    Rows::along(x, axis).map(x.dtype(), |row| {
+        let step = |running: &mut f64, x: f64| {
+            *running = match running.max(x) {
+                _ if running.is_nan() || x.is_nan() => f64::NAN,
+                high if high.is_infinite() => high,
+                high => high + (running.min(x) - high).exp().ln_1p(),
+            };
+            Some(Number::Float(*running))
+        };
+        floats(&row).scan(f64::NEG_INFINITY, step).collect()
     })
 }

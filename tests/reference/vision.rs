@@ -1,6 +1,7 @@
 //! The `vision` ops, but for Conv and the global pools.
 
 mod resample;
+mod spread;
 mod window;
 
 use opkiln::conformance::{Array, Case};
@@ -15,6 +16,9 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         "ConvTranspose" => vec![window::conv_transpose(case)],
         "Resize" => vec![resample::resize(case)],
         "GridSample" => vec![resample::grid_sample(case)],
+        "AffineGrid" => vec![resample::affine_grid(case)],
+        "Col2Im" => vec![spread::col2im(case)],
+        "MaxUnpool" => vec![spread::max_unpool(case)],
         _ => return None,
     })
 }

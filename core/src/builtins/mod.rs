@@ -4,6 +4,7 @@
 //! Builtins get unchecked input, so they use checked arithmetic, and they never allocate.
 
 pub mod broadcast;
+pub mod center;
 pub mod conv;
 pub mod conv_transpose;
 pub mod elementwise;
@@ -19,3 +20,4 @@ pub mod random;
 pub mod reduce;
 pub mod resize;
 pub mod shape;
+pub mod window;

@@ -97,6 +97,7 @@ macro_rules! records {
 
 builtins! {
     broadcast { broadcast_shape, broadcastable, matmul_shape, merge_broadcast, broadcast_runs }
+    center { center_padding }
     conv { conv_window, conv_axes }
     conv_transpose { conv_transpose_window, conv_transpose_reach }
     elementwise { elementwise_common_shape, elementwise_all_hold }
@@ -123,6 +124,7 @@ builtins! {
         numel, dim, outer, inner, rows, prefix, suffix, fill, with_dim, move_axis, strides, valid_axis, wrap_axis,
         has_axis, same_shape, is_unique_int_list, scalar_value
     }
+    window { window_overlap, window_reach, window_spans }
 }
 
 records! {
@@ -148,6 +150,7 @@ records! {
     reduce::ReduceTeams { lane_bits, step_bits, tiles, splits, chunk }
     resize::ResizePlan { input, output, numerators, denominators, starts, ends, transform, axes, order }
     resize::ResizeAxis { input, output, outer, inner, line, first, end, shrink }
+    window::WindowOverlap { periods, search, turns }
 }
 
 #[cfg(test)]

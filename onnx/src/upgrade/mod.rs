@@ -2,6 +2,7 @@
 //!
 //! A node that no rule covers keeps its version, and is checked against its manifest's `opsets` later.
 
+mod counted;
 mod loops;
 mod rules;
 

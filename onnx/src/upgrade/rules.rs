@@ -8,6 +8,7 @@ use crate::tensor::{Elem, Number, Tensor};
 
 const BROADCASTING: [&str; 12] =
     ["Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Greater", "Less", "Gemm"];
+const TRANSFORM: &str = "coordinate_transformation_mode";
 
 pub(super) fn required(node: &Node, position: usize) -> Result<Id> {
     node.input(position).ok_or_else(|| Error::new(format_args!("input {position} of {} is missing", node.op)))
@@ -72,7 +73,11 @@ impl Upgrader<'_> {
             ("Softmax" | "LogSoftmax" | "Hardmax", ..13) => return self.over_rows(node),
             ("BatchNormalization", 7..14) => return self.batch_normalization(node),
             ("Dropout", 7..) => return self.dropout(&node),
-            ("NonZero", _) => return self.non_zero(&node),
+            ("NonZero" | "NonMaxSuppression" | "Compress" | "Unique", _) => return self.cut_to_count(node),
+            ("RoiAlign", 10..16) if node.attribute(TRANSFORM).is_none() => {
+                node.set(TRANSFORM, Text("output_half_pixel".into()))
+            }
+            ("Bernoulli", 15..) | ("Multinomial", 7..) => set_input(&mut node, 1, self.internal("Stream", &[])),
             ("Scan", ..9) => return self.batched_scan(node),
             ("Scan", _) => return self.scan(node),
             ("SequenceMap", _) => return self.sequence_map(node),
@@ -201,15 +206,10 @@ impl Upgrader<'_> {
             Ok(vec![x, if node.version < 10 { own.add("CastLike", &[mask, x], []) } else { mask }])
         };
         let dropped = |own: &mut Self| {
-            let ratio = node.input(1).unwrap_or_else(|| own.float(0.5));
-            let (ratio, one) = (own.add("Cast", &[ratio], [("to", Int(Elem::F32.code()))]), own.float(1.0));
-            let stream = own.internal("Stream", &[]);
-            let attributes = [("dtype", Int(Elem::F32.code())), ("seed", Float(node.int("seed").unwrap_or(0) as f32))];
-            let noise = own.add("RandomUniformLike", &[x, stream], attributes);
-            let (mask, share) = (own.add("GreaterOrEqual", &[noise, ratio], []), own.add("Sub", &[one, ratio], []));
-            let [factors, share] = [mask, share].map(|value| own.add("CastLike", &[value, x], []));
-            let kept = own.add("Mul", &[x, factors], []);
-            Ok(vec![own.add("Div", &[kept, share], []), mask])
+            let outputs = vec![own.fresh(), own.fresh()];
+            let mut call = Node { outputs: outputs.iter().copied().map(Some).collect(), ..node.clone() };
+            set_input(&mut call, 3, own.internal("Stream", &[]));
+            own.keep(call).map(|()| outputs)
         };
         let Some(is_training) = node.input(2) else {
             let results: Result<Vec<_>> = unchanged(self);
@@ -222,29 +222,17 @@ impl Upgrader<'_> {
             .with("else_branch", self.subgraph(&[], unchanged)?);
         self.keep(choice)
     }
-
-    /// The op gives room for every element, and a count.
-    fn non_zero(&mut self, node: &Node) -> Result<()> {
-        let (all, count) = (self.fresh(), self.fresh());
-        self.nodes.push(Node { outputs: vec![Some(all), Some(count)], ..node.clone() });
-        let (zero, one) = (self.ints(&[0]), self.ints(&[1]));
-        let count = self.add("Reshape", &[count, one], []);
-        let found = self.add("Slice", &[all, zero, count, one], []);
-        self.give(node.output(0), found);
-        Ok(())
-    }
 }
 
 fn resize(node: &mut Node) {
-    let transform = "coordinate_transformation_mode";
-    if node.text(transform) != Some("tf_crop_and_resize") && node.inputs.len() > 1 {
+    if node.text(TRANSFORM) != Some("tf_crop_and_resize") && node.inputs.len() > 1 {
         node.inputs[1] = None;
     }
     // Half a pixel further on, the pixel before is the nearest.
     let takes_floor =
         node.text("nearest_mode") == Some("floor") && node.text("mode").is_none_or(|mode| mode == "nearest");
-    if node.text(transform) == Some("tf_half_pixel_for_nn") && takes_floor {
-        node.set(transform, Text("half_pixel".into()));
+    if node.text(TRANSFORM) == Some("tf_half_pixel_for_nn") && takes_floor {
+        node.set(TRANSFORM, Text("half_pixel".into()));
         node.set("nearest_mode", Text("round_prefer_ceil".into()));
     }
 }

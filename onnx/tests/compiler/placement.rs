@@ -56,3 +56,30 @@ fn what_follows_from_weights_is_computed_at_load_and_a_last_use_is_in_place() {
     assert!(load.contains("ops::transpose") && !run.contains("ops::transpose("), "{rust}");
     assert_says(run, &["ops::mat_mul", "run_into"]);
 }
+
+#[test]
+fn results_that_are_sized_by_data_are_cut_to_one_count() {
+    let unique =
+        graph([port("x", F32, "n 3")], [node("Unique", "x", "y first at counts").with("axis", 0)], "y at counts");
+    assert_says(&inspect(unique), &["Reads back: 1\n", "\"y\": float32 [?, 3]", "\"at\": int64 [n]", "Slice 2"]);
+    let inputs = [port("boxes", F32, "1 n 4"), port("scores", F32, "1 80 n")];
+    let boxes = graph(inputs, [node("NonMaxSuppression", "boxes scores most", "y")], "y");
+    assert_says(&inspect(boxes.holding([ints("most", &[], [9])])), &["Reads back: 1\n", "\"y\": int64 [?, 3]"]);
+}
+
+#[test]
+fn each_random_node_draws_from_a_stream_of_its_own() {
+    let nodes = [node("Bernoulli", "x", "a"), node("Bernoulli", "x", "b"), node("Multinomial", "x", "c")];
+    let rust = compile(save(&folder(), model(21, graph([port("x", F32, "n 3")], nodes, "a b c")))).unwrap();
+    assert_eq!(rust.matches("streams.take()").count(), 3, "{rust}");
+}
+
+#[test]
+fn an_old_roi_align_moves_no_region() {
+    let inputs = || [port("x", F32, "1 2 8 8"), port("rois", F32, "n 4"), port("images", I64, "n")];
+    for (opset, is_old) in [(10, true), (16, false)] {
+        let model = model(opset, graph(inputs(), [node("RoiAlign", "x rois images", "y")], "y"));
+        let rust = compile(save(&folder(), model)).unwrap();
+        assert_eq!(rust.contains("OutputHalfPixel"), is_old, "{rust}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Resize and GridSample.
+//! Resize, GridSample and AffineGrid.
 
 use opkiln::DType;
 use opkiln::conformance::{Array, Case, Number};
@@ -186,5 +186,22 @@ pub fn grid_sample(case: &Case) -> Array {
             ref terms if x.dtype() == DType::Bool => weighted_sum(terms).into(),
             ref terms => saturate(weighted_sum(terms), x.dtype(), f64::trunc),
         }
+    })
+}
+
+pub fn affine_grid(case: &Case) -> Array {
+    let (theta, aligned) = (case.input("theta"), case.flag("align_corners", false));
+    let size: Vec<_> = case.host_ints("size").unwrap().iter().map(|&n| n as usize).collect();
+    let axes = size.len() - 2;
+    let shape = [&size[..1], &size[2..], &[axes]].concat();
+    Array::from_fn(theta.dtype(), &shape.clone(), move |i| {
+        let at = unravel(i, &shape);
+        let position = |axis: usize| match (at[axis] as f64, shape[axis] as f64) {
+            (_, 1.0) => 0.0,
+            (pixel, length) if aligned => 2.0 * pixel / (length - 1.0) - 1.0,
+            (pixel, length) => (2.0 * pixel + 1.0) / length - 1.0,
+        };
+        let row = (at[0] * axes + at[axes + 1]) * (axes + 1);
+        (1..=axes).rev().map(position).chain([1.0]).zip(row..).map(|(x, at)| x * theta.at(at).float()).sum::<f64>()
     })
 }

@@ -1,0 +1,5 @@
+//! The `detect` ops.
+
+mod deform_conv;
+mod regions;
+mod suppression;
