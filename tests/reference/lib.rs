@@ -6,14 +6,18 @@
 
 pub mod activation;
 mod bitwise;
+mod chance;
+mod compact;
 mod conv;
 mod det;
+mod detect;
 mod einsum;
 mod index;
 mod layout;
 mod linalg;
 mod llm;
 mod logic;
+mod loss;
 pub mod math;
 mod norm;
 mod quant;
@@ -31,14 +35,18 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
     let sets = [
         activation::reference,
         bitwise::reference,
+        chance::reference,
+        compact::reference,
         conv::reference,
         det::reference,
         einsum::reference,
+        detect::reference,
         index::reference,
         layout::reference,
         linalg::reference,
         llm::reference,
         logic::reference,
+        loss::reference,
         math::reference,
         norm::reference,
         quant::reference,

@@ -4,6 +4,7 @@
 //! Builtins get unchecked input, so they use checked arithmetic, and they never allocate.
 
 pub mod broadcast;
+pub mod center;
 pub mod conv;
 pub mod conv_transpose;
 pub mod einsum;
@@ -22,3 +23,4 @@ pub mod reduce;
 pub mod resize;
 pub mod shape;
 pub mod signal;
+pub mod window;

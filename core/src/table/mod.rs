@@ -97,6 +97,7 @@ macro_rules! records {
 
 builtins! {
     broadcast { broadcast_shape, broadcastable, matmul_shape, merge_broadcast, broadcast_runs }
+    center { center_padding }
     conv { conv_window, conv_axes }
     conv_transpose { conv_transpose_window, conv_transpose_reach }
     einsum { einsum_labels, einsum_walk, einsum_product }
@@ -126,6 +127,7 @@ builtins! {
         has_axis, same_shape, is_unique_int_list, scalar_value
     }
     signal { signal_plan, signal_stages, signal_mel_edges }
+    window { window_overlap, window_reach, window_spans }
 }
 
 records! {
@@ -156,6 +158,7 @@ records! {
     resize::ResizeAxis { input, output, outer, inner, line, first, end, shrink }
     signal::SignalPlan { size, chirps, passes }
     signal::SignalStages { radices, team, lines }
+    window::WindowOverlap { periods, search, turns }
 }
 
 #[cfg(test)]
