@@ -6,11 +6,14 @@ from functools import partial
 import torch
 from torch.nn import functional
 
+import cases_torch
 import timing
 from timing import Action, Timing, UnsupportedError
 from workloads import Workload
 
 DEVICE = "cuda"
+# These read a size or a status back, which a CUDA graph can't hold.
+WAITING = {"NonZero", "Compress", "Unique", "Det", "Multinomial"}
 
 
 def random(shape: list[int], dtype: str) -> torch.Tensor:
@@ -40,6 +43,8 @@ def matmul_4bit(workload: Workload) -> Action:
 
 def prepare(workload: Workload, channels_last: bool = False) -> Action:
     """The workload as a call on random inputs that stay on the GPU."""
+    if not workload.shapes:
+        return cases_torch.prepare(workload)
     if workload.op == "MatMulNBits":
         return matmul_4bit(workload)
     attrs, shape = workload.attrs, workload.shapes[0]
@@ -109,7 +114,7 @@ def measure(workload: Workload) -> Timing:
     for way, call in calls.items():
         eager = timing.median_micros(call, torch.cuda.synchronize) / workload.ops
         outcomes[way] = eager
-        if timing.worth_replaying(workload, eager):
+        if timing.worth_replaying(workload, eager) and workload.op not in WAITING:
             outcomes[f"{way}, replayed"] = replayed_micros(call)
     best = timing.fastest(outcomes)
     if workload.op == "MatMulNBits":

@@ -13,6 +13,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+import cases
 from workloads import Workload
 
 Array: TypeAlias = NDArray[Any]
@@ -39,6 +40,7 @@ class Graph:
     in_place: dict[int, int] = field(default_factory=dict)
     domain: str = ""
     chained: int = 1
+    opset: int = OPSET
     provider_options: dict[str, str] = field(default_factory=dict)
 
     def feeds(self) -> dict[str, Array]:
@@ -73,7 +75,7 @@ class Graph:
             for index in self.constants
         ]
         opsets = [
-            helper.make_opsetid("", NEWER_OPS.get(self.op, OPSET)),
+            helper.make_opsetid("", NEWER_OPS.get(self.op, self.opset)),
             helper.make_opsetid(MICROSOFT, 1),
         ]
         graph = helper.make_graph(nodes, self.op, inputs, outputs, constants)
@@ -153,6 +155,10 @@ def _with_constant(base: Graph, value: object) -> Graph:
 
 def graphs(workload: Workload) -> dict[str, Graph]:
     """The ways to run a workload, by name."""
+    if not workload.shapes:
+        case = cases.load(workload)
+        parts = (case.inputs, case.attrs, case.constants, case.outputs)
+        return {workload.op: Graph(workload.op, *parts, opset=workload.opset)}
     inputs = [random(shape, workload.dtype) for shape in workload.shapes]
     graph = Graph(workload.op, [*inputs], workload.attrs)
     axis = workload.noted("axis")

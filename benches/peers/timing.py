@@ -25,6 +25,8 @@ SHORT_MICROS = 100.0
 # Where the peers set the target, they get the benefit of the doubt for longer.
 SHORT_REFERENCE_MICROS = 1000.0
 RECORDED_CALLS = 32
+# These may launch a kernel for each step, so the host can hide their time at any length.
+MANY_KERNELS = {"LSTM", "GRU", "RNN"}
 
 Action = Callable[[], object]
 
@@ -60,6 +62,8 @@ def median_micros(call: Action, wait: Action) -> float:
 
 def worth_replaying(workload: Workload, micros: float) -> bool:
     short = SHORT_REFERENCE_MICROS if workload.against == "peers" else SHORT_MICROS
+    if workload.op in MANY_KERNELS:
+        return True
     # The cost of issuing calls is what `chain` measures, so it is never replayed.
     return micros < short and workload.ops == 1
 

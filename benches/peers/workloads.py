@@ -14,14 +14,16 @@ CHAIN_OPS = 1000
 class Workload:
     id: str
     op: str
-    dtype: str
-    shapes: list[list[int]]
+    # With no shapes, the operands are those of the case in the op's bench.json.
+    dtype: str = ""
+    shapes: list[list[int]] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     note: str = ""
     set: str = ""
     bytes: int | None = None
     against: str | None = None
     ratio: float | None = None
+    opset: int = 21
 
     @property
     def ops(self) -> int:

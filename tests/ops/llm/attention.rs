@@ -3,10 +3,9 @@
 use opkiln::DType::{self, Bool, F16, F32, I64};
 use opkiln::ErrorKind::{Fault, Invalid};
 use opkiln::conformance::Array;
-use opkiln::{Gpu, Tensor, ops};
 
 use super::close;
-use crate::harness::{FLOATS, INTS, RUNNERS, Rng, Trial, around, can_take, on_matrices};
+use crate::harness::{FLOATS, INTS, Rng, Trial, around, can_take, on_matrices};
 
 /// The sizes of a call.
 #[derive(Clone, Copy)]
