@@ -13,6 +13,7 @@ mod det;
 mod detect;
 mod einsum;
 mod index;
+mod integer;
 mod layout;
 mod linalg;
 mod llm;
@@ -24,6 +25,7 @@ mod quant;
 pub mod random;
 mod recurrent;
 mod reduce;
+mod sequence;
 mod signal;
 mod support;
 mod vision;
@@ -42,6 +44,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         einsum::reference,
         detect::reference,
         index::reference,
+        integer::reference,
         layout::reference,
         linalg::reference,
         llm::reference,
@@ -53,6 +56,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         random::reference,
         recurrent::reference,
         reduce::reference,
+        sequence::reference,
         signal::reference,
         vision::reference,
     ];

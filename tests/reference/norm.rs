@@ -27,7 +27,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
             let rows = Rows::new(&x, |axis| axes.is_empty() || named(axis));
             vec![each(rows, moments, move |x, (mean, variance)| (x - mean) / (variance.sqrt() + epsilon))]
         }
-        "LayerNormalization" | "RMSNormalization" => trailing(case, epsilon(1e-5)),
+        "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => trailing(case, epsilon(1e-5)),
         "InstanceNormalization" | "GroupNormalization" => vec![groups(case, epsilon(1e-5))],
         "BatchNormalization" => batch(case, epsilon(1e-5)),
         "LRN" => vec![local_response(case)],
@@ -83,9 +83,12 @@ fn trailing(case: &Case, epsilon: f64) -> Vec<Array> {
     let first = wrap(case.int("axis").unwrap_or(-1), x.shape().len());
     let rows = Rows::new(&view(&x, x.shape()), |axis| axis >= first);
     let result = |normal| weighted(normal, scale.clone(), case.optional("bias"), scale.dtype(), x.shape());
-    if case.op == "RMSNormalization" {
+    if case.op != "LayerNormalization" {
         let mean_square = |row: &[Number]| floats(row).map(|x| x * x).sum::<f64>() / row.len() as f64;
-        return vec![result(each(rows, mean_square, move |x, square| x / (square + epsilon).sqrt()))];
+        let (all, kept) = (rows.clone(), rows.kept.clone());
+        let factors = Array::from_fn(DType::F32, &kept, move |row| 1.0 / (mean_square(&all.row(row)) + epsilon).sqrt());
+        let y = result(each(rows, mean_square, move |x, square| x / (square + epsilon).sqrt()));
+        return if case.op == "RMSNormalization" { vec![y] } else { vec![y, factors] };
     }
     let (for_mean, for_spread) = (rows.clone(), rows.clone());
     let mean = Array::from_fn(DType::F32, &rows.kept, move |row| moments(&for_mean.row(row)).0);

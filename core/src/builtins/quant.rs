@@ -56,7 +56,7 @@ pub fn quant_layout(x: &[i64], scale: &[i64], axis: i64, block: i64) -> Eval<Qua
     Ok(QuantLayout { granularity: 2, length, inner, block, blocks, by_fours, lane_step: (inner != 1).into() })
 }
 
-/// How far apart the zero points of MatMulInteger's operand lie: from matrix to matrix, and from line to line.
+/// How far apart the zero points or scales of a product's operand lie: from matrix to matrix, and from line to line.
 ///
 /// The lines are the rows of the `left` operand, and the columns of the right one.
 pub fn quant_zero_point_strides(operand: &[i64], zero_point: &[i64], left: bool) -> Eval<Ints> {
@@ -76,16 +76,16 @@ pub fn quant_zero_point_strides(operand: &[i64], zero_point: &[i64], left: bool)
     let lines = split(operand).0;
     let (given, along_k) = if let [given] = *zero_point { (given, 1) } else { split(zero_point) };
     if along_k != 1 {
-        return Err(fault!("a zero point has {} values along the summed axis, and must have 1", along_k));
+        return Err(fault!("a scale or zero point has {} values along the summed axis, and must have 1", along_k));
     }
     if given != lines && given != 1 {
-        return Err(fault!("a zero point has {} values for {} rows or columns", given, lines));
+        return Err(fault!("a scale or zero point has {} values for {} rows or columns", given, lines));
     }
     let [batch, own] = [operand, zero_point].map(|shape| &shape[..shape.len().saturating_sub(2)]);
     let (matrices, sets) = (numel(batch)?, numel(own)?);
     if sets != 1 && (sets != matrices || !batch.ends_with(own)) {
         return Err(fault!(
-            "a zero point for {} matrices doesn't have the batch axes of its operand's {}",
+            "a scale or zero point for {} matrices doesn't have the batch axes of its operand's {}",
             sets,
             matrices
         ));

@@ -3,6 +3,7 @@
 //! A node that no rule covers keeps its version, and is checked against its manifest's `opsets` later.
 
 mod counted;
+mod flex;
 mod loops;
 mod rules;
 
@@ -41,11 +42,13 @@ impl Upgrader<'_> {
                 }
             }
             self.name = node.name.clone();
-            if &*node.domain != ONNX || self.catalog.find_own(ONNX, &node.op).is_some() {
-                self.nodes.push(node);
-            } else {
-                self.node(node).map_err(|error| error.at_node(&self.name))?;
-            }
+            let upgraded = match (&*node.domain, &*node.op, node.version) {
+                (domain, op, _) if self.catalog.find_own(domain, op).is_some() => self.keep(node),
+                (ONNX, ..) => self.node(node),
+                (flex::PREVIEW, "FlexAttention", 1) => self.flex_attention(node),
+                _ => self.keep(node),
+            };
+            upgraded.map_err(|error| error.at_node(&self.name))?;
         }
         graph.nodes = std::mem::replace(&mut self.nodes, outer);
         Ok(())
