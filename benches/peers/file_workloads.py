@@ -14,8 +14,8 @@ class FileWorkload:
     id: str
     model: str
     inputs: Callable[[], list[Array]]
-    # The most that an output's error may be, as a share of its root mean square.
-    error: float = 1e-3
+    # The most that an output's error may be, as a share of its root mean square: for all outputs, or for each.
+    error: float | tuple[float, ...] = 1e-3
     in_f16: bool = False
     # Whether each run ends with its output on the host.
     downloads: bool = False
@@ -58,6 +58,10 @@ def phonemes() -> list[Array]:
     return [ids(3, 60, 1, 100), np.array([100]), np.array([0, 1, 0], np.float32)]
 
 
+def styled_phonemes() -> list[Array]:
+    return [ids(1, 150, 1, 100), noise(1, 256, scale=0.2), np.ones(1, np.float32)]
+
+
 WORKLOADS = [
     FileWorkload("minilm-1x128", "minilm", lambda: sentences(1), in_f16=True),
     FileWorkload("minilm-32x128", "minilm", lambda: sentences(32), in_f16=True),
@@ -68,4 +72,6 @@ WORKLOADS = [
     FileWorkload("ocr-detect", "ocr-detect", page),
     FileWorkload("silero-vad", "silero-vad", chunk, downloads=True),
     FileWorkload("piper", "piper", phonemes, downloads=True),
+    # Rounding shifts the waveform's phase, so only the second output, which is the vocoder's input, can be close.
+    FileWorkload("kokoro", "kokoro", styled_phonemes, error=(0.6, 1e-3), downloads=True),
 ]

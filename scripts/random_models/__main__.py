@@ -1,7 +1,7 @@
 """python scripts/random_models DIR COUNT [FIRST_SEED]: write random graphs as model cases, for scripts/check-models.
 
 Needs `pip install onnx onnxruntime`. The expected values are ONNX Runtime's, with its optimiser off.
-Every tenth seed also gives a graph of the steps in layers.py.
+Every tenth seed also gives a graph of the steps in layers.py, and one of those in sequences.py.
 """
 
 import json
@@ -10,11 +10,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from builder import Builder, Rejected, Value, model, port, read_names
+from builder import NEWEST, Builder, Rejected, Value, model, port, read_names
 from idioms import IDIOMS
 from layers import LAYERS
 from onnx import helper, numpy_helper
-from steps import STEPS
+from sequences import SEQUENCES
+from steps import STEPS, Step
 
 OPSETS = [7, 9, 10, 11, 12, 13, 17, 18, 21]
 # The lengths of the named dims, in each data set.
@@ -23,25 +24,26 @@ DIMS = [{"a": 2, "b": 4}, {"a": 1, "b": 6}, {"a": 3, "b": 2}, {"a": 4, "b": 1}]
 EMPTY_DIMS = [{"a": 0, "b": 3}, {"a": 2, "b": 0}]
 
 
-def grow(g: Builder, count: int, of_layers: bool) -> None:
+def grow(g: Builder, count: int, layers: list[Step] | None) -> None:
     while count > 0:
         sizes = len(g.nodes), len(g.values), len(g.constants)
         try:
-            g.random.choice(LAYERS if of_layers else IDIOMS if g.random.random() < 0.25 else STEPS)(g)
+            g.random.choice(layers or (IDIOMS if g.random.random() < 0.25 else STEPS))(g)
             count -= 1
         except Rejected:
             del g.nodes[sizes[0] :], g.values[sizes[1] :], g.constants[sizes[2] :]
 
 
-def write(folder: Path, seed: int, of_layers: bool = False) -> None:
-    sets = DIMS if of_layers else DIMS + EMPTY_DIMS[seed % 4 :][:1]
-    g = Builder(seed, random.Random(seed).choice(OPSETS[-3:] if of_layers else OPSETS), len(sets))
+def write(folder: Path, seed: int, layers: list[Step] | None = None) -> None:
+    sets = DIMS if layers else DIMS + EMPTY_DIMS[seed % 4 :][:1]
+    opset = NEWEST if layers is SEQUENCES else random.Random(seed).choice(OPSETS[-3:] if layers else OPSETS)
+    g = Builder(seed, opset, len(sets))
     ports = []
     for dtype in ["f4", g.random.choice(["f4", "i8", "i4"])]:
         dims: list[Any] = [g.random.choice(["a", "b", 1, 2, 3, 4]) for _ in range(g.random.randint(1, 4))]
         g.values.append(Value(g.name(), [g.noise([own.get(dim, dim) for dim in dims], dtype) for own in sets]))
         ports.append(port(g.values[-1].name, dtype, dims))
-    grow(g, 8 if of_layers else 14, of_layers)
+    grow(g, 4 if layers is SEQUENCES else 8 if layers else 14, layers)
     read = {name for node in g.nodes for name in read_names(node)}
     inputs, outputs = g.values[:2], [v for v in g.values[2:] if v.name not in read or g.random.random() < 0.05]
     graph = helper.make_graph(g.nodes, folder.name, ports, [port(v.name, v.dtype) for v in outputs], g.initializers())
@@ -62,4 +64,5 @@ first = int(sys.argv[3]) if len(sys.argv) == 4 else 0
 for number in range(first, first + int(sys.argv[2])):
     write(Path(sys.argv[1], f"random-{number}"), number)
     if number % 10 == 0:
-        write(Path(sys.argv[1], f"layers-{number}"), number, of_layers=True)
+        write(Path(sys.argv[1], f"layers-{number}"), number, LAYERS)
+        write(Path(sys.argv[1], f"sequences-{number}"), number, SEQUENCES)

@@ -1,4 +1,4 @@
-"""A graph that grows node by node. ONNX Runtime runs each node as it is added, on every data set."""
+"""A graph that grows node by node. ONNX Runtime or ONNX's reference runs each new node, on every data set."""
 
 import random
 from dataclasses import dataclass
@@ -8,13 +8,16 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 Array = Any
 MAX_ELEMENTS = 3000
+# ONNX Runtime lacks this opset, so ONNX's reference runs its graphs.
+NEWEST, PREVIEW = 29, "ai.onnx.preview"
 # Their results are rounded, so nothing that jumps, such as a comparison, may depend on them.
 ROUNDING = {"Sigmoid", "Tanh", "Softmax", "LogSoftmax", "ReduceMean", "AveragePool", "Resize", "Upsample", "Erf"}
 ROUNDING |= {"Sqrt", "HardSigmoid", "BatchNormalization", "Cos", "Sin", "GlobalAveragePool"}
-ROUNDING |= {"HannWindow", "HammingWindow", "BlackmanWindow"}
+ROUNDING |= {"HannWindow", "HammingWindow", "BlackmanWindow", "SimplifiedLayerNormalization"}
 
 # ONNX doesn't say what these give where an axis from this one on is empty.
 FIRST_FULL_AXIS = dict.fromkeys(["ArgMax", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"], 0)
@@ -46,7 +49,8 @@ def port(name: str, dtype: Any, dims: list[Any] | None = None) -> Any:
 
 
 def model(graph: Any, opset: int) -> Any:
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    opsets = [helper.make_opsetid("", opset), *[helper.make_opsetid(PREVIEW, 1)] * (opset == NEWEST)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 def evaluate(whole: Any, feeds: list[dict[str, Array]]) -> list[list[Array]]:
@@ -54,6 +58,8 @@ def evaluate(whole: Any, feeds: list[dict[str, Array]]) -> list[list[Array]]:
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     try:
+        if whole.opset_import[0].version == NEWEST:
+            return [list(map(np.asarray, ReferenceEvaluator(whole).run(None, feed))) for feed in feeds]
         session = ort.InferenceSession(whole.SerializeToString(), options, providers=["CPUExecutionProvider"])
         return [session.run(None, feed) for feed in feeds]
     except Exception as error:
@@ -117,7 +123,8 @@ class Builder:
         outputs = [Value(name, [own[i] for own in results], is_exact) for i, name in enumerate(names)]
         for value in outputs:
             for sample in value.samples:
-                is_tame = sample.size <= MAX_ELEMENTS and bool(np.all(np.abs(sample.astype("f8")) < 200))
+                bound = 1 << 20 if op == "ConvInteger" or sample.itemsize == 1 else 200
+                is_tame = sample.size <= MAX_ELEMENTS and bool(np.all(np.abs(sample.astype("f8")) < bound))
                 is_coarse = not is_exact or bool(np.all(sample.astype("f8") * 1024 % 1 == 0))
                 if not (is_tame and is_coarse and sample.ndim == value.rank <= 6 and value.samples[0].size > 0):
                     raise Rejected

@@ -90,6 +90,22 @@ def norm(g: Builder) -> object:
     return y
 
 
+def styled_norm(g: Builder) -> object:
+    """Each channel's scale and shift are halves of one vector's product."""
+    x, channels, transposed = g.pick("f", 1), g.random.randint(1, 3), g.random.randint(0, 1)
+    style = g.listed("ReduceMax", x, 18, {"axes": list(range(x.rank))}, keepdims=0)
+    style = g.add("Add", g.add("Tanh", style), g.rounded(g.noise([2 if slips(g) else 1, 3])))
+    matrix = g.rounded(g.noise([2 * channels, 3] if transposed else [3, 2 * channels]) / 4)
+    both = g.add("Gemm", style, matrix, weights(g, g.random.choice([[2 * channels], [1]])), transB=transposed, beta=0.5)
+    scale, shift = parts(g, g.listed("Unsqueeze", both, 13, {"axes": [0 if slips(g) else 2]}), 1, 2)
+    x = g.add("Mul", g.add("Reshape", x, g.constant([0, 1, -1])), g.rounded(g.noise([channels, 1])))
+    d = g.add("Sub", x, g.listed("ReduceMean", x, 18, {"axes": [2]}))
+    y = g.add(
+        "Div", d, g.add("Sqrt", g.add("Add", g.listed("ReduceMean", power(g, d, 2), 18, {"axes": [2]}), number(g, 1)))
+    )
+    return either_way(g, "Add", product(g, y, either_way(g, "Add", scale, number(g, 1))), shift)
+
+
 def scaled_channels(g: Builder) -> object:
     x, channels = g.pick("f", 3), g.random.randint(1, 3)
     op, inputs, ones = g.random.choice(["Conv", "Conv", "ConvTranspose"]), x.samples[0].shape[1], [1] * (x.rank - 2)
@@ -264,3 +280,4 @@ def chain(g: Builder) -> object:
 
 
 IDIOMS = [activation, norm, scaled_channels, excitation, attention, attention, rotary, transposed_product, chain]
+IDIOMS += [styled_norm]

@@ -1,4 +1,4 @@
-"""Steps for the ops that few values suit: recurrent layers, transforms and Einsum. Each shapes its own input."""
+"""Steps for the ops that few values suit: recurrent layers, transforms and products. Each shapes its own input."""
 
 from typing import Any
 
@@ -56,6 +56,7 @@ def dft(g: Builder) -> object:
 def stft(g: Builder) -> object:
     size, op = g.random.randint(2, 13), g.random.choice(["HannWindow", "HammingWindow", "BlackmanWindow"])
     signal = g.add("Tile", with_rank(g, 3, 1), g.constant([1, size + 3, 1]))
+    signal = g.add("Squeeze", signal, g.constant([2])) if g.random.random() < 0.3 else signal
     window = g.add(op, g.constant(size), periodic=g.random.randint(0, 1))
     return g.add("STFT", signal, g.constant(g.random.randint(3, 9)), window, onesided=g.random.randint(0, 1))
 
@@ -84,4 +85,55 @@ def det(g: Builder) -> object:
     return g.add("Det", g.add("Add", g.add("Mul", rows, weights(g, [side, side])), g.rounded(np.eye(side))))
 
 
+def quantised(g: Builder, shape: list[int], dtype: str) -> Value:
+    """Weights stay within 7 bits, as some of ONNX Runtime's kernels saturate their sums of pairs."""
+    return g.constant(g.noise(shape, "i8") * 7 + (dtype == "u1") * 64, dtype)
+
+
+def steps_of(g: Builder, last: int, dtype: str) -> Value:
+    """Bytes with three axes, of which the last has the length `last`."""
+    x = g.add("Reshape", g.pick("f", 1, exact=True), g.constant([0, -1, 1]))
+    x = g.add("Add", x, g.constant(g.noise([last]), "f4"))
+    return g.add("QuantizeLinear", x, g.constant(1 / 16, "f4"), quantised(g, [], dtype))
+
+
+def scale(g: Builder, shape: list[int], size: float) -> Value:
+    return g.constant((g.noise(shape) + 3) * size, "f4")
+
+
+def integer_conv(g: Builder) -> object:
+    dtype, filter_dtype = g.random.choice([("u1", "u1"), ("u1", "i1"), ("i1", "i1")])
+    groups, depth, taps = (g.random.randint(1, 3) for _ in range(3))
+    x, filters = g.add("Transpose", steps_of(g, groups * depth, dtype), perm=[0, 2, 1]), groups * g.random.randint(1, 3)
+    w, zeros = (
+        quantised(g, [filters, depth, taps], filter_dtype),
+        [quantised(g, [], own) for own in (dtype, filter_dtype)],
+    )
+    options: dict[str, Any] = {"group": groups, "strides": [g.random.randint(1, 3)]}
+    if g.random.random() < 0.3:
+        options["auto_pad"] = g.random.choice(["SAME_UPPER", "SAME_LOWER"])
+    else:
+        options |= {"pads": [g.random.randint(2, 4), 2], "dilations": [g.random.randint(1, 2)]}
+    if g.random.random() < 0.4:
+        return g.add("ConvInteger", x, w, *zeros[: g.random.randint(0, 2)], **options)
+    operands = [x, scale(g, [], 0.01), zeros[0], w, scale(g, g.random.choice([[], [filters]]), 0.01), zeros[1]]
+    bias = g.constant(g.noise([filters]) * 900, "i4") if g.random.random() < 0.5 else None
+    return g.add("QLinearConv", *operands, scale(g, [], 0.02), quantised(g, [], dtype), bias, **options)
+
+
+def integer_product(g: Builder) -> object:
+    dtype, right = g.random.choice([("u1", "u1"), ("u1", "i1"), ("i1", "i1")])
+    k, n = g.random.randint(1, 9), g.random.randint(1, 5)
+    columns = g.random.choice([[], [n]])
+    a = [steps_of(g, k, dtype), scale(g, [], 0.01), quantised(g, [], dtype)]
+    b = [quantised(g, [k, n], right), scale(g, columns, 0.01), quantised(g, columns, right)]
+    return g.add("QLinearMatMul", *a, *b, scale(g, [], 0.02), quantised(g, [], dtype))
+
+
+def simplified_norm(g: Builder) -> object:
+    width = g.random.randint(1, 9)
+    return g.add("SimplifiedLayerNormalization", with_rank(g, 3, width), weights(g, [width]), axis=-1, epsilon=0.25)
+
+
 LAYERS: list[Step] = [recurrent, recurrent, dft, stft, einsum, einsum, einsum, det]
+LAYERS += [integer_conv, integer_conv, integer_product, simplified_norm]

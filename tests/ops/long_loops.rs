@@ -118,3 +118,23 @@ fn a_bin_of_many_pixels() {
         Err(error) => assert!(error.kind() == Fault && error.to_string().contains("lavapipe"), "{error:?}"),
     }
 }
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn linear_attention_over_many_tokens() {
+    right_or_refused(14_000, |rng, tokens| {
+        let trial = Trial::new("LinearAttention").attr("q_num_heads", 1).attr("kv_num_heads", 1);
+        let ports = ["query", "key", "value", "beta"].into_iter();
+        let trial = ports.fold(trial, |trial, port| trial.input(port, rng.uniform(F32, &[1, tokens, 1], 0.5, 1.0)));
+        trial.attr("update_rule", "delta").tolerance(0.0, 1e-4)
+    });
+}
+
+#[test]
+#[ignore = "for a driver that cuts loops"]
+fn an_integer_convolution_with_a_long_filter() {
+    right_or_refused(270_000, |rng, taps| {
+        let mut bytes = || rng.array(opkiln::DType::I8, &[1, 1, taps]);
+        Trial::new("ConvInteger").input("x", bytes()).input("w", bytes())
+    });
+}

@@ -2,6 +2,7 @@
 
 mod bad_files;
 mod einsum;
+mod flex;
 mod fusion;
 mod fuzz;
 mod limits;

@@ -256,3 +256,38 @@ fn a_gate_of_channels_is_one_call_before_the_convolution_that_it_scales() {
 fn fusion_can_be_turned_off() {
     assert_eq!(calls("n", GELU, "y", false), "Add 1, Div 1, Erf 1, Mul 2");
 }
+
+#[test]
+fn a_mask_fits_the_tokens_that_a_broadcast_made_of_its_own() {
+    let of = |tokens: &str| {
+        let mask = "m = ReduceMean x last; n = T021 m; e = Add m n; o = Unsqueeze e second";
+        let nodes = ATTENTION.replace("m = ReduceMean x last; n = T021 m; o = Unsqueeze n second", mask);
+        let cut = format!("l = Slice x [0] [512] second; z = {tokens}; h = Reshape z heads");
+        calls("1 t 4", &nodes.replace("h = Reshape x heads", &cut), "y", true)
+    };
+    assert!(of("Add l x").contains("Attention"));
+    assert!(!of("Add l l").contains("Attention"));
+}
+
+#[test]
+fn a_transpose_of_single_axes_is_a_view() {
+    assert_eq!(dispatches("1 t 4", "u = T102 x; y = Relu u", "y"), "Relu 1");
+    assert_eq!(dispatches("1 t 4", "u = T201 x; y = Relu u", "y"), "Relu 1, Transpose 1");
+    assert_eq!(dispatches("b t 4", "u = T102 x; y = Relu u", "y"), "Relu 1, Transpose 1");
+}
+
+#[test]
+fn a_norm_of_an_open_length_takes_weights_by_channel() {
+    let by_channel = NORM.replace("row", "column");
+    assert_eq!(dispatches("b 4 t", &by_channel, "y"), "InstanceNormalization 1");
+    assert_eq!(dispatches("b 4 t", &NORM.replace("n row", "n column"), "y"), "InstanceNormalizationAdd 1");
+    assert_eq!(dispatches("b c t", &by_channel, "y"), "LayerNormalizationMulAdd 1");
+}
+
+#[test]
+fn the_parts_of_one_vectors_product_are_products() {
+    let nodes = "g = Gemm x wide; u = Unsqueeze g last; a = Slice u [0] [4] second; b = Add a 1; c = Slice u [4] [12] second; \
+        y = Concat:1 b c";
+    assert_eq!(dispatches("1 4", nodes, "y"), "Concat 1, Gemm 1, GemmAdd 1");
+    assert_eq!(dispatches("2 4", nodes, "y"), "Add 1, Concat 1, Gemm 1, Slice 2");
+}

@@ -60,7 +60,8 @@ impl Placer<'_> {
         let Mask { mut tensor, hides } = mask;
         let lengths = dims(&tensor).filter(|own| own.len() <= batch.len() + 2)?;
         let mut pairs = lengths.iter().rev().skip(1).zip(batch.iter().chain([queries]).rev());
-        if !pairs.all(|(own, wanted)| own == wanted || *own == Partial::Int(1)) {
+        let history = self.history.as_ref()?;
+        if !pairs.all(|(own, wanted)| history.broadcasts(own, wanted)) {
             return None;
         }
         if let Some((true, _)) = hides {

@@ -1,9 +1,10 @@
 //! Moves that undo each other, or that a product can make as it reads.
 
 use super::{Made, dims};
-use crate::graph::Attribute;
+use crate::graph::{Attribute, Node};
 use crate::place::Placer;
 use crate::place::value::{Item, OnGpu, Value};
+use crate::tensor::Elem;
 
 impl Placer<'_> {
     /// Before opset 13, Softmax and its kin flatten their input. That changes nothing if only the last axis is a row.
@@ -29,6 +30,24 @@ impl Placer<'_> {
         let (inner, order) = (made.input(0)?, order_of(made)?);
         self.made_by("Transpose", inner)?;
         self.transposed(inner, &order)?.on_gpu().cloned()
+    }
+
+    /// A Transpose that moves only axes of length 1 is a view. Later rules still take it as a Transpose.
+    pub(super) fn needless_transpose(&mut self, made: &Made) -> Option<OnGpu> {
+        let (x, order) = (made.input(0)?, order_of(made)?);
+        let lengths = dims(x)?.iter().map(Item::of_length).collect::<Option<Vec<_>>>()?;
+        if !order.iter().filter(|axis| lengths[**axis as usize] != Item::Int(1)).is_sorted() {
+            return None;
+        }
+        let (node, inputs) = self.reshaping(x.clone(), order.iter().map(|axis| lengths[*axis as usize]).collect());
+        let y = self.call_like(&node, &inputs)?;
+        self.remember(y, made.node.clone(), made.inputs.clone())
+    }
+
+    /// The node and the inputs that give `x` these lengths.
+    pub(super) fn reshaping(&self, x: Value, lengths: Vec<Item>) -> (Node, Vec<Option<Value>>) {
+        let shape = Value::host(Elem::I64, vec![lengths.len()], lengths);
+        (self.node_of("Reshape", [("allowzero", Attribute::Int(1))]), vec![Some(x), Some(shape)])
     }
 
     /// A product by one matrix is a Gemm, which can read either side with its last two axes swapped.
@@ -68,8 +87,9 @@ impl Placer<'_> {
             return Some(x);
         }
         let (node, inputs) = (self.node_of("Transpose", [("perm", Attribute::Ints(order))]), vec![Some(x)]);
-        let y = self.call_like(&node, &inputs)?;
-        self.remember(y, node, inputs).map(Value::Tensor)
+        let made = Made { node, inputs };
+        let y = self.needless_transpose(&made).or_else(|| self.call_like(&made.node, &made.inputs))?;
+        self.remember(y, made.node, made.inputs).map(Value::Tensor)
     }
 }
 

@@ -12,6 +12,7 @@ mod layouts;
 mod norms;
 mod rotary;
 mod terms;
+mod vectors;
 mod weights;
 mod windows;
 
@@ -41,6 +42,8 @@ pub(super) struct History {
     shared: HashSet<Var>,
     /// Each tensor that a rule gave in another way, with the result of the call that it made.
     replaced: Vec<(Var, Var)>,
+    /// For an open length that a broadcast gave, those that went into it. Each is the same, or else 1.
+    sources: HashMap<u32, Vec<u32>>,
 }
 
 impl History {
@@ -55,11 +58,37 @@ impl History {
         }
         let mut uses = vec![0; values];
         count(graph, &mut uses);
-        Self { uses, made: HashMap::new(), shared: HashSet::new(), replaced: Vec::new() }
+        Self { uses, made: HashMap::new(), shared: HashSet::new(), replaced: Vec::new(), sources: HashMap::new() }
     }
 
     pub fn replaced(self) -> Vec<(Var, Var)> {
         self.replaced
+    }
+
+    fn note_broadcast(&mut self, made: &Made, y: &OnGpu) {
+        let operands = made.inputs.iter().flatten().filter(|_| matches!(&*made.node.op, "Add" | "Sub" | "Mul" | "Div"));
+        for operand in operands.filter_map(dims) {
+            for pair in y.shape.list().unwrap_or_default().iter().rev().zip(operand.iter().rev()) {
+                // A length is newer than those that it is made from, so these links have no cycle.
+                if let (Partial::Open(length), Partial::Open(source)) = pair
+                    && source < length
+                {
+                    self.sources.entry(*length).or_default().push(*source);
+                }
+            }
+        }
+    }
+
+    /// Whether `own` is certain to be `length` or 1.
+    fn broadcasts(&self, own: &Partial, length: &Partial) -> bool {
+        let (Partial::Open(own), Partial::Open(length)) = (own, length) else {
+            return own == length || *own == Partial::Int(1);
+        };
+        let (mut seen, mut waiting) = (HashSet::from([*length]), vec![*length]);
+        while let Some(next) = waiting.pop() {
+            waiting.extend(self.sources.get(&next).into_iter().flatten().filter(|source| seen.insert(**source)));
+        }
+        seen.contains(own)
     }
 
     /// Notes who takes the values that a node gave.
@@ -105,6 +134,7 @@ impl Placer<'_> {
             return;
         }
         let (made, y) = (Rc::new(Made { node: node.clone(), inputs }), y.clone());
+        history.note_broadcast(&made, &y);
         let is_repeat = history.made.insert(y.var, made.clone()).is_some();
         let (call, found) = y.dtype.is_float().then(|| self.rewritten(&made, &y)).flatten().unzip();
         if let Some(history) = &mut self.history {
@@ -119,6 +149,8 @@ impl Placer<'_> {
         let found = self.norm(made).or_else(|| self.weighted_norm(made)).or_else(|| self.distributed_norm(made));
         let found = found.or_else(|| self.activation(y)).or_else(|| self.folded_into_weights(made));
         let found = found.or_else(|| self.unflattened(made)).or_else(|| self.joined_transposes(made));
+        let found = found.or_else(|| self.needless_transpose(made)).or_else(|| self.sliced_product(made, y));
+        let found = found.or_else(|| self.added_before_view(made, y));
         let found = found.or_else(|| self.transposing_product(made)).map(|own| (own.var, own));
         found.or_else(|| self.excited(made)).or_else(|| self.rotary(made)).or_else(|| self.attention(made))
     }

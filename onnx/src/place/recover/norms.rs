@@ -1,12 +1,15 @@
-//! RMSNormalization and LayerNormalization, over the last axes.
+//! RMSNormalization, LayerNormalization and InstanceNormalization, over the last axes.
 
 use opkiln_codegen::catalog::Partial;
 
-use super::{Made, is_same};
+use super::{Made, dims, is_same};
 use crate::graph::Attribute::{Float, Int};
+use crate::graph::Node;
 use crate::place::Placer;
 use crate::place::value::{Item, OnGpu, Value};
 use crate::tensor::Elem;
+
+const BY_CHANNEL: &str = "InstanceNormalization";
 
 impl Placer<'_> {
     /// d / √(mean(d²) + ε), where d may be x − mean(x).
@@ -60,6 +63,7 @@ impl Placer<'_> {
     fn weighted(&mut self, op: &str, normed: &Value, weight: &Value) -> Option<OnGpu> {
         let norm = self.sole_maker(normed)?;
         match (op, &*norm.node.op, norm.inputs.len()) {
+            ("Mul", BY_CHANNEL, 1) | ("Add", BY_CHANNEL, 2) => return self.weighted_by_channel(&norm, weight),
             ("Mul", "LayerNormalization" | "RMSNormalization", 1) | ("Add", "LayerNormalization", 2) => {}
             _ => return None,
         }
@@ -76,8 +80,36 @@ impl Placer<'_> {
         self.remember(y, norm.node.clone(), inputs)
     }
 
+    /// The next weight of an InstanceNormalization, if it is certain to have one value for each channel.
+    fn weighted_by_channel(&mut self, norm: &Made, weight: &Value) -> Option<OnGpu> {
+        let (lengths, own) = (dims(norm.input(0)?)?, dims(weight)?);
+        let wanted = |axis: usize| if axis == 1 { lengths[1].clone() } else { Partial::Int(1) };
+        let first = lengths.len().checked_sub(own.len()).filter(|first| *first <= 1)?;
+        if !(first..).zip(own).all(|(axis, length)| length == wanted(axis)) {
+            return None;
+        }
+        let list = self.compute("Reshape", [weight, &Self::ints([-1])])?;
+        self.instance_norm(&norm.node, [&norm.inputs[..], &[Some(list)]].concat())
+    }
+
+    /// Later rules may give it the weights that `inputs` lack.
+    fn instance_norm(&mut self, node: &Node, inputs: Vec<Option<Value>>) -> Option<OnGpu> {
+        let (x, mut all) = (inputs.first()?.as_ref()?, inputs.clone());
+        let channels = Self::ints([dims(x)?.get(1)?.int()?]);
+        for neutral in [1.0, -0.0].get(inputs.len() - 1..)? {
+            all.push(Some(self.compute("Expand", [&Value::number(x.elem().ok()?, Item::Float(*neutral)), &channels])?));
+        }
+        let y = self.call_like(node, &all)?;
+        self.remember(y, node.clone(), inputs)
+    }
+
     /// A norm of the last `axes` that later rules may give its weights.
     fn bare_norm(&mut self, op: &str, x: Value, axes: usize, epsilon: f64) -> Option<OnGpu> {
+        // A row of an open length can have no fixed scale, without which LayerNormalization reads it twice.
+        let is_open = row(x.on_gpu()?, axes)?.iter().any(|length| length.int().is_none());
+        if op == "LayerNormalization" && is_open && dims(&x)?.len() == axes + 2 && dims(&x)?[1].int().is_some() {
+            return self.instance_norm(&self.node_of(BY_CHANNEL, [("epsilon", Float(epsilon as f32))]), vec![Some(x)]);
+        }
         let node = self.node_of(op, [("axis", Int(-(axes as i64))), ("epsilon", Float(epsilon as f32))]);
         // The op needs a scale, and is quickest with one of the row's shape.
         let lengths = row(x.on_gpu()?, axes)?.iter().map(|length| Item::Int(length.int().unwrap_or(1))).collect();
