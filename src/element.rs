@@ -3,32 +3,42 @@
 use std::borrow::Cow;
 
 use bytemuck::Pod;
-use half::f16;
+use half::{bf16, f16};
+use opkiln_core::host::encoding;
 
 use crate::DType;
 use crate::eval::Scalar;
 
-/// A byte that lies four to a word, as in a file or an RGBA8 frame. A plain `u8` takes a word to itself.
+/// A `u8`, `i8`, `bool`, `u16` or `i16` in its own width, as in a file or an RGBA8 frame. A plain one takes a word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Packed<T>(pub T);
 
-mod sealed {
+pub(crate) mod sealed {
     pub trait Sealed: Copy + std::fmt::Debug + PartialEq + Send + Sync + 'static {}
 }
 
-/// What a [`Tensor`](crate::Tensor) can hold: an [`Element`], or [`Packed<u8>`]. It is sealed.
+/// What a [`Tensor`](crate::Tensor) can hold: an [`Element`], a [`Packed`] one, or a [`small`](crate::small) one. It is sealed.
 pub trait Storable: sealed::Sealed {
     #[doc(hidden)]
     const KIND: DType;
+    /// The element as it lies in a buffer, in the low bits.
     #[doc(hidden)]
-    fn encode(values: &[Self]) -> Cow<'_, [u8]>;
+    fn to_field(self) -> u64;
     #[doc(hidden)]
-    fn decode(bytes: &[u8]) -> Vec<Self>;
+    fn from_field(bits: u64) -> Self;
+    #[doc(hidden)]
+    fn encode(values: &[Self]) -> Cow<'_, [u8]> {
+        encoding::from_fields(values.iter().map(|value| value.to_field()), Self::KIND.stored_bits()).into()
+    }
+    #[doc(hidden)]
+    fn decode(bytes: &[u8], count: usize) -> Vec<Self> {
+        (0..count).map(|i| Self::from_field(encoding::field(bytes, Self::KIND.stored_bits(), i))).collect()
+    }
 }
 
-/// One of the eleven dtypes that ops compute with. It is sealed.
-#[diagnostic::on_unimplemented(note = "tensors hold f32, f16, bool, and the integers of 8 to 64 bits")]
+/// One of the twelve dtypes that ops compute with. It is sealed.
+#[diagnostic::on_unimplemented(note = "ops compute with f32, f16, bf16, bool, and the integers of 8 to 64 bits")]
 pub trait Element: Storable + PartialOrd + Default {
     /// The element as it lies in a buffer: a 32-bit slot for a bool or a narrow integer.
     type Stored: Pod;
@@ -36,7 +46,7 @@ pub trait Element: Storable + PartialOrd + Default {
     const DTYPE: DType;
     /// The code in ONNX's `TensorProto.DataType`.
     const ONNX_CODE: i64 = Self::DTYPE.onnx_code();
-    /// The WGSL type of [`Self::Stored`]. A 64-bit integer is two words, the low one first.
+    /// The WGSL type of [`Self::Stored`]. A 64-bit integer is two words, the low one first, and two `bf16` share a word.
     const WGSL: &'static str;
     /// The highest finite value.
     const HIGHEST: Self;
@@ -69,6 +79,16 @@ pub trait Number: Element {}
 )]
 pub trait Float: Number {}
 
+/// A [`Float`] or [`bf16`](struct@bf16).
+#[diagnostic::on_unimplemented(
+    message = "this op takes floats, and `{Self}` isn't one",
+    note = "`ops::cast` converts a tensor"
+)]
+pub trait AnyFloat: Number {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Float> AnyFloat for T {}
+
 /// The integers of 8 to 64 bits, signed or not.
 #[diagnostic::on_unimplemented(
     message = "this op takes integers, and `{Self}` isn't one",
@@ -83,11 +103,23 @@ macro_rules! element {
         impl Storable for $type {
             const KIND: DType = DType::$dtype;
 
+            #[inline]
+            fn to_field(self) -> u64 {
+                let mut bytes = [0; 8];
+                bytes[..size_of::<$stored>()].copy_from_slice(bytemuck::bytes_of(&self.to_stored()));
+                u64::from_le_bytes(bytes)
+            }
+
+            #[inline]
+            fn from_field(bits: u64) -> Self {
+                Self::from_stored(bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<$stored>()]))
+            }
+
             fn encode(values: &[Self]) -> Cow<'_, [u8]> {
                 $encode(values)
             }
 
-            fn decode(bytes: &[u8]) -> Vec<Self> {
+            fn decode(bytes: &[u8], _: usize) -> Vec<Self> {
                 let slots = bytes.chunks_exact(size_of::<$stored>());
                 slots.map(|slot| Self::from_stored(bytemuck::pod_read_unaligned(slot))).collect()
             }
@@ -120,10 +152,8 @@ macro_rules! element {
 }
 
 /// An element, with its dtype as a value.
-pub fn scalar<T: Element>(value: T) -> Scalar {
-    let mut bytes = [0; 8];
-    bytes[..size_of::<T::Stored>()].copy_from_slice(bytemuck::bytes_of(&value.to_stored()));
-    Scalar { dtype: T::DTYPE, bits: u64::from_le_bytes(bytes) }
+pub fn scalar<T: Storable>(value: T) -> Scalar {
+    Scalar { dtype: T::KIND, bits: value.to_field() }
 }
 
 fn as_they_are<T: Pod>(values: &[T]) -> Cow<'_, [u8]> {
@@ -149,20 +179,35 @@ element!(u8 as u32, U8);
 element!(i16 as i32, I16);
 element!(u16 as u32, U16);
 element!(bool as u32, Bool, [false, true], |stored| stored != 0, widened;);
+element!(bf16 as bf16, BF16, [bf16::MIN, bf16::MAX], |stored| stored, as_they_are; Number AnyFloat);
 
-impl sealed::Sealed for Packed<u8> {}
+/// Makes a type storable that is no [`Element`]. `$from` gets an integer's bits with its sign extended.
+macro_rules! packed {
+    ($type:ty, $dtype:ident, $to:expr, $from:expr) => {
+        impl $crate::element::sealed::Sealed for $type {}
+        impl $crate::Storable for $type {
+            const KIND: DType = DType::$dtype;
 
-impl Storable for Packed<u8> {
-    const KIND: DType = DType::PackedU8;
+            #[inline]
+            fn to_field(self) -> u64 {
+                let bits: u32 = $to(self);
+                (bits & (u32::MAX >> (32 - Self::KIND.bits()))).into()
+            }
 
-    fn encode(values: &[Self]) -> Cow<'_, [u8]> {
-        values.iter().map(|byte| byte.0).collect()
-    }
-
-    fn decode(bytes: &[u8]) -> Vec<Self> {
-        bytes.iter().copied().map(Packed).collect()
-    }
+            #[inline]
+            fn from_field(bits: u64) -> Self {
+                $from(opkiln_core::eval::Scalar { dtype: Self::KIND, bits }.integer().map_or(bits, |int| int as u64))
+            }
+        }
+    };
 }
+pub(crate) use packed;
+
+packed!(Packed<u8>, PackedU8, |own: Self| own.0.into(), |bits| Packed(bits as u8));
+packed!(Packed<i8>, PackedI8, |own: Self| own.0 as u32, |bits| Packed(bits as i8));
+packed!(Packed<u16>, PackedU16, |own: Self| own.0.into(), |bits| Packed(bits as u16));
+packed!(Packed<i16>, PackedI16, |own: Self| own.0 as u32, |bits| Packed(bits as i16));
+packed!(Packed<bool>, PackedBool, |own: Self| own.0.into(), |bits| Packed(bits != 0));
 
 #[cfg(test)]
 mod tests {

@@ -49,18 +49,19 @@ mod kernel;
 #[allow(missing_docs, reason = "public only for generated code")]
 mod model;
 mod plan;
+pub mod small;
 mod tensor;
 
 #[cfg(feature = "wgpu30")]
 pub use backend::wgpu30;
 #[cfg(feature = "wgpu31")]
 pub use backend::wgpu31;
-pub use element::{Element, Float, Int, Number, Packed, Storable};
+pub use element::{AnyFloat, Element, Float, Int, Number, Packed, Storable};
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::profile::DeviceProfile;
 pub use gpu::{Gpu, MemoryStats};
 #[doc(no_inline)]
-pub use half::f16;
+pub use half::{bf16, f16};
 #[doc(inline)]
 pub use opkiln_core::DType;
 use opkiln_core::eval;
@@ -82,7 +83,7 @@ pub mod __private {
     pub use opkiln_core::builtins::*;
     pub use opkiln_core::eval::*;
 
-    pub use crate::call::{Call, OpInfo, Outputs, Port, Real, TypeRef, support::*};
+    pub use crate::call::{Call, OpInfo, Outputs, Port, Real, TypeRef, packed::*, support::*};
     #[cfg(feature = "conformance")]
     pub use crate::conformance::{listing::list_kernels, stand_in::stand_in};
     #[cfg(feature = "dynamic")]
@@ -91,8 +92,9 @@ pub mod __private {
     pub use crate::gpu::caps::{Caps, Vendor};
     pub use crate::kernel::{Access, Kernel};
     pub use crate::tensor::RawTensor;
+    pub use crate::tensor::convert::{Conversion, KERNEL as CONVERT, RoundMode};
     pub mod model {
         pub use crate::model::*;
     }
-    pub use crate::{DType, Element, Float, Gpu, Int, Number, Packed, Result, Storable, Tensor, f16};
+    pub use crate::{AnyFloat, DType, Element, Float, Gpu, Int, Number, Packed, Result, Storable, Tensor, bf16, f16, small};
 }

@@ -34,6 +34,13 @@ pub(crate) const ALL: [DType; ELEMENTS] = {
 /// The dtype of a port with `layout: "packed"`.
 pub(crate) const PACKED: DType = DType { name: Row::U8.name(), ..DType::of(Row::PackedU8) };
 
+pub(crate) const BFLOAT16: DType = DType::of(Row::BF16);
+
+/// The dtypes that no kernel sees. A call widens them first.
+pub(crate) fn packed() -> impl Iterator<Item = DType> {
+    Row::ALL.iter().copied().filter(|row| row.is_packed()).map(DType::of)
+}
+
 /// The named groups of dtypes, each with the runtime's trait for it.
 pub(crate) const GROUPS: [(&str, &str, &[DType]); 4] = [
     ("all", "Element", &ALL),
@@ -70,6 +77,11 @@ impl DType {
     /// The dtype of a manifest's name, or the widest one of a WGSL type.
     pub fn named(name: &str) -> Option<Self> {
         ALL.iter().find(|dtype| dtype.name == name || dtype.wgsl == name).copied()
+    }
+
+    /// The dtype that kernels see in its place.
+    pub fn work(self) -> Self {
+        Self::of(self.row.work())
     }
 
     pub fn is_float(self) -> bool {

@@ -108,6 +108,8 @@ pub(crate) enum Level {
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) enum Given {
     TypeVar(usize),
+    /// ONNX's code of the dtype that the caller gave, which may be a packed one.
+    CallerCode(usize),
     InputShape(usize),
     InputPresent(usize),
     HostInput(usize),

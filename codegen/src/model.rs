@@ -50,16 +50,36 @@ pub(crate) struct Declared {
     pub text: String,
 }
 
+#[derive(Default)]
 pub(crate) struct Signature {
     pub type_vars: Vec<TypeVar>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub attributes: Vec<Attribute>,
+    pub packing: Packing,
+}
+
+/// What a call with a packed dtype does.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Packing {
+    /// The op runs on wider dtypes, and its results are rounded or wrapped.
+    #[default]
+    Rounds,
+    /// The same, but they stop at the ends of the range.
+    Saturates,
+    /// The first input's values become the output's, with none of the op's kernels.
+    Converts,
+    /// The same for its bits.
+    KeepsBits,
 }
 
 pub(crate) struct TypeVar {
     pub name: String,
+    /// Those that kernels are built for.
     pub dtypes: Vec<DType>,
+    pub packed: Vec<DType>,
+    /// Those of `dtypes` that only stand in for a packed one, so that no caller can give them.
+    pub stand_ins: Vec<DType>,
     /// The dtype's name, as an atom.
     pub atom: Expr,
     pub default: Option<TypeRef>,
@@ -307,6 +327,17 @@ impl Operator {
     }
 }
 
+impl TypeVar {
+    pub fn accepts(&self, dtype: DType) -> bool {
+        self.packed.contains(&dtype) || (self.dtypes.contains(&dtype) && !self.stand_ins.contains(&dtype))
+    }
+
+    /// Whether a call has a choice of dtypes.
+    pub fn is_open(&self) -> bool {
+        self.dtypes.len() + self.packed.len() > 1
+    }
+}
+
 impl Signature {
     /// The name of a dtype, as an expression.
     pub fn dtype_name(&self, dtype: TypeRef) -> Expr {
@@ -338,9 +369,19 @@ impl Signature {
         self.inputs.iter().chain(&self.outputs).any(|port| !port.optional && port.dtype == Some(TypeRef::Var(var)))
     }
 
+    /// Whether the op takes `dtypes`, if they make it a conversion that needs none of its kernels.
+    pub fn takes_directly(&self, dtypes: &[DType]) -> Option<bool> {
+        match self.packing {
+            _ if dtypes.iter().all(|dtype| !dtype.row.is_packed()) => None,
+            Packing::Converts => Some(true),
+            Packing::KeepsBits => Some(dtypes.iter().all(|dtype| dtype.row.bits() == dtypes[0].row.bits())),
+            Packing::Rounds | Packing::Saturates => None,
+        }
+    }
+
     /// Whether a type variable is a type parameter in Rust.
     pub fn is_parameter(&self, var: usize) -> bool {
-        self.is_required(var) && self.type_vars[var].dtypes.len() > 1
+        self.is_required(var) && self.type_vars[var].is_open()
     }
 
     /// What a type variable is when nothing in a call binds it. `first` is its dtype in the first assignment.
@@ -348,7 +389,7 @@ impl Signature {
         let is_settled =
             |default: &TypeRef| !matches!(default, TypeRef::Var(other) if *other == var || !self.is_required(*other));
         let own = &self.type_vars[var];
-        own.default.filter(|default| own.dtypes.len() > 1 && is_settled(default)).unwrap_or(TypeRef::Fixed(first))
+        own.default.filter(|default| own.is_open() && is_settled(default)).unwrap_or(TypeRef::Fixed(first))
     }
 }
 

@@ -36,11 +36,14 @@ pub(crate) fn row(specialised: &Specialised) -> String {
     let (op, signature) = (&specialised.op, &specialised.op.signature);
     let vars = signature.type_vars.iter().enumerate().map(|(var, own)| {
         let kept: BTreeSet<_> = specialised.assignments.iter().map(|assignment| assignment[var].name).collect();
-        format!(
-            "{}: {}",
-            own.name,
-            dtypes(&own.dtypes.iter().copied().filter(|dtype| kept.contains(dtype.name)).collect::<Vec<_>>())
-        )
+        let plain = own.dtypes.iter().copied().filter(|dtype| kept.contains(dtype.name) && own.accepts(*dtype));
+        // Every variable with both floats has it.
+        let others = own.packed.iter().filter(|dtype| **dtype != dtype::BFLOAT16);
+        let packed: String = match own.packed.len() == dtype::packed().count() {
+            true => ", packed".into(),
+            false => others.map(|dtype| format!(" `{}`", dtype.rust)).collect(),
+        };
+        format!("{}: {}{packed}", own.name, dtypes(&plain.collect::<Vec<_>>()))
     });
     let attributes = signature.attributes.iter().map(|attribute| match (&attribute.default, &attribute.kind) {
         (_, AttributeKind::DType(var)) => format!("`{}` (is {})", attribute.name, signature.type_vars[*var].name),

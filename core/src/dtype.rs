@@ -13,7 +13,7 @@ pub enum Class {
 
 /// Each column becomes a `match` of its own, so a program links only the columns that it reads.
 macro_rules! dtypes {
-    ($(#[$doc:meta] $variant:ident: $name:literal, $code:literal, $class:ident, $bits:literal in $stored:literal as $slot:ident, $fraction:literal, $rust:literal, $wgsl:literal;)*) => {
+    ($(#[$doc:meta] $variant:ident: $name:literal, $code:literal, $class:ident, $bits:literal in $stored:literal as $work:ident, $fraction:literal, $rust:literal, $wgsl:literal;)*) => {
         /// The type of a tensor's elements, as a value. It displays as ONNX's name, such as `float32`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -36,7 +36,7 @@ macro_rules! dtypes {
                 bits: u32, $($variant => $bits),*
             );
             column!(#[doc(hidden)] stored_bits: u32, $($variant => $stored),*);
-            column!(#[doc(hidden)] slot: Self, $($variant => Self::$slot),*);
+            column!(#[doc(hidden)] seen_as: Self, $($variant => Self::$work),*);
             column!(#[doc(hidden)] fraction_bits: u32, $($variant => $fraction),*);
             column!(#[doc(hidden)] variant: &'static str, $($variant => stringify!($variant)),*);
             column!(#[doc(hidden)] rust: &'static str, $($variant => $rust),*);
@@ -57,9 +57,9 @@ macro_rules! column {
     };
 }
 
-// ONNX's name and code; the class; its bits, those that it takes in a buffer, and the dtype that a kernel sees
-// there; the bits of a float's fraction; the types in Rust and in WGSL. A new row goes last, as the variants' numbers
-// are public.
+// ONNX's name and code; the class; its bits, and those that it takes in a buffer; the dtype of its slot, or for a packed
+// one that which it is widened to; the bits of a float's fraction; the types in Rust and in WGSL. A new row goes last,
+// as the variants' numbers are public.
 dtypes! {
     /// `f32`
     F32:      "float32",       1, Float,    32 in 32 as F32, 23, "f32",        "f32";
@@ -84,7 +84,37 @@ dtypes! {
     /// `u64`
     U64:      "uint64",       13, Unsigned, 64 in 64 as U64,  0, "u64",        "vec2<u32>";
     /// `Packed<u8>`
-    PackedU8: "packed uint8",  2, Unsigned,  8 in  8 as U32,  0, "Packed<u8>", "u32";
+    PackedU8: "packed uint8",  2, Unsigned,  8 in  8 as U8,   0, "Packed<u8>", "u32";
+    /// `bf16`, which every device can hold. Ops compute it in `f32`.
+    BF16:       "bfloat16",       16, Float,    16 in 16 as F32,  7, "bf16",         "u32";
+    /// `Packed<i8>`
+    PackedI8:   "packed int8",     3, Signed,    8 in  8 as I8,   0, "Packed<i8>",   "u32";
+    /// `Packed<bool>`
+    PackedBool: "packed bool",     9, Bool,      8 in  8 as Bool, 0, "Packed<bool>", "u32";
+    /// `Packed<i16>`
+    PackedI16:  "packed int16",    5, Signed,   16 in 16 as I16,  0, "Packed<i16>",  "u32";
+    /// `Packed<u16>`
+    PackedU16:  "packed uint16",   4, Unsigned, 16 in 16 as U16,  0, "Packed<u16>",  "u32";
+    /// `small::I4`
+    I4:         "int4",           22, Signed,    4 in  4 as I8,   0, "I4",           "u32";
+    /// `small::U4`
+    U4:         "uint4",          21, Unsigned,  4 in  4 as U8,   0, "U4",           "u32";
+    /// `small::I2`
+    I2:         "int2",           26, Signed,    2 in  2 as I8,   0, "I2",           "u32";
+    /// `small::U2`
+    U2:         "uint2",          25, Unsigned,  2 in  2 as U8,   0, "U2",           "u32";
+    /// `small::F8E4M3Fn`
+    F8E4M3Fn:   "float8e4m3fn",   17, Float,     8 in  8 as F32,  3, "F8E4M3Fn",     "u32";
+    /// `small::F8E4M3Fnuz`
+    F8E4M3Fnuz: "float8e4m3fnuz", 18, Float,     8 in  8 as F32,  3, "F8E4M3Fnuz",   "u32";
+    /// `small::F8E5M2`
+    F8E5M2:     "float8e5m2",     19, Float,     8 in  8 as F32,  2, "F8E5M2",       "u32";
+    /// `small::F8E5M2Fnuz`
+    F8E5M2Fnuz: "float8e5m2fnuz", 20, Float,     8 in  8 as F32,  2, "F8E5M2Fnuz",   "u32";
+    /// `small::F8E8M0`
+    F8E8M0:     "float8e8m0",     24, Float,     8 in  8 as F32,  0, "F8E8M0",       "u32";
+    /// `small::F4E2M1`
+    F4E2M1:     "float4e2m1",     23, Float,     4 in  4 as F32,  1, "F4E2M1",       "u32";
 }
 
 impl DType {
@@ -98,13 +128,13 @@ impl DType {
         Self::ALL.iter().copied().find(|dtype| dtype.onnx_code() == code)
     }
 
-    /// The bytes that an element takes in a buffer. Bools and narrow integers take 4.
+    /// The bytes that an element takes in a buffer. Bools and narrow integers take 4, and one of a few bits counts as 1.
     #[inline]
     pub const fn stored_bytes(self) -> usize {
-        self.stored_bits() as usize / 8
+        self.stored_bits().div_ceil(8) as usize
     }
 
-    /// Whether this is `F32` or `F16`.
+    /// Whether its values are floats.
     #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self.class(), Class::Float)
@@ -113,14 +143,35 @@ impl DType {
     /// Whether it has negative values.
     #[inline]
     pub const fn is_signed(self) -> bool {
-        matches!(self.class(), Class::Float | Class::Signed)
+        matches!(self.class(), Class::Float | Class::Signed) && !matches!(self, Self::F8E8M0)
     }
 
-    /// Whether several elements share a slot.
+    /// Whether several elements share a word, and WGSL has no type for one.
     #[doc(hidden)]
     #[inline]
     pub const fn is_packed(self) -> bool {
-        self.stored_bits() < self.slot().bits()
+        self.stored_bits() < self.seen_as().stored_bits()
+    }
+
+    /// The dtype that an op computes with in its place.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn work(self) -> Self {
+        if self.is_packed() { self.seen_as() } else { self }
+    }
+
+    /// The dtype that a kernel sees in a buffer.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn slot(self) -> Self {
+        if self.is_packed() { Self::U32 } else { self.seen_as() }
+    }
+
+    /// The bytes that `count` elements take in ONNX's `raw_data`.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn raw_bytes(self, count: usize) -> u128 {
+        (count as u128 * self.bits() as u128).div_ceil(8)
     }
 }
 
@@ -138,10 +189,12 @@ mod tests {
     fn each_row_agrees_with_its_slot() {
         for &dtype in DType::ALL {
             let slot = dtype.slot();
-            assert_eq!((slot.slot(), slot.wgsl(), slot.is_signed()), (slot, dtype.wgsl(), dtype.is_signed()));
+            assert_eq!((slot.slot(), slot.wgsl()), (slot, dtype.wgsl()));
+            assert!(dtype.is_packed() || slot.is_signed() == dtype.is_signed());
+            assert_eq!((dtype.work().class(), dtype.work().is_packed()), (dtype.class(), false));
             assert_eq!(dtype.stored_bits(), if dtype.is_packed() { dtype.bits() } else { slot.bits() });
             assert_eq!(DType::from_name(dtype.name()), Some(dtype));
-            assert_eq!(DType::from_onnx_code(dtype.onnx_code()) == Some(dtype), !dtype.is_packed());
+            assert_eq!(DType::from_onnx_code(dtype.onnx_code()) == Some(dtype), !dtype.name().starts_with("packed"));
         }
     }
 }

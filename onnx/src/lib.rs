@@ -36,9 +36,11 @@ mod import;
 mod model;
 mod place;
 mod program;
+mod retype;
 mod rewrite;
 mod tensor;
 mod upgrade;
+mod widen;
 
 #[doc(hidden)]
 pub use compiler::Compiled;

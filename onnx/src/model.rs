@@ -8,7 +8,7 @@ use crate::error::{Result, refuse};
 use crate::graph::{Dim, Imported, Type};
 use crate::place::Problems;
 use crate::program::Program;
-use crate::{allocate, fuse, halve, import, place, rewrite, upgrade};
+use crate::{allocate, fuse, halve, import, place, rewrite, upgrade, widen};
 
 /// A model to compile, with its options. [`Compiler::with`](crate::Compiler::with) takes it.
 ///
@@ -107,6 +107,8 @@ impl Model {
             rewrite::prune(&mut program);
         }
         if self.fuses {
+            widen::widen(&mut program, catalog)?;
+            rewrite::prune(&mut program);
             fuse::fuse(&mut program, catalog)?;
         }
         rewrite::keep(&mut program);

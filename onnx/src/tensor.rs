@@ -6,9 +6,8 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use opkiln_core::eval::Scalar;
+use opkiln_core::DType;
 use opkiln_core::host::encoding::{self, Encoding};
-use opkiln_core::{Class, DType};
 use prost::bytes::Bytes;
 
 use crate::error::{Error, Result};
@@ -69,13 +68,23 @@ impl Elem {
         }
     }
 
-    /// The bytes of a raw element.
+    /// The bytes of a raw element, or 1 where several share a byte.
     pub fn width(self) -> Option<usize> {
         match self {
-            Self::Of(dtype) => Some(dtype.bits() as usize / 8),
+            Self::Of(dtype) => Some(dtype.bits().div_ceil(8) as usize),
             Self::Double => Some(8),
             Self::Other(_) => None,
         }
+    }
+
+    /// The bytes of `count` raw elements.
+    pub fn bytes(self, count: usize) -> Option<usize> {
+        if let Self::Of(dtype) = self { Some(dtype.raw_bytes(count) as usize) } else { Some(self.width()? * count) }
+    }
+
+    /// Whether it is storage that ONNX defines no arithmetic for.
+    pub fn is_small(self) -> bool {
+        matches!(self, Self::Of(dtype) if dtype.is_packed() && dtype != DType::BF16)
     }
 
     pub fn is_float(self) -> bool {
@@ -150,14 +159,14 @@ impl Tensor {
 
     /// There are none of a dtype that opkiln lacks.
     pub fn numbers(&self) -> Result<Vec<Number>> {
-        let number = |element: &[u8]| match self.elem {
+        let raw = self.raw()?;
+        let number = |i: usize| match self.elem {
             Elem::Of(dtype) => {
-                let bits = encoding::stored_bits(element, dtype.class());
-                if dtype.is_float() { Number::Float(Scalar { dtype, bits }.float()) } else { Number::Int(bits as i64) }
+                let element = encoding::element(&raw, dtype, i);
+                element.integer().map_or_else(|| Number::Float(element.float()), |value| Number::Int(value as i64))
             }
-            _ => Number::Float(f64::from_bits(encoding::stored_bits(element, Class::Float))),
+            _ => Number::Float(f64::from_bits(encoding::field(&raw, 64, i))),
         };
-        let Some(width) = self.elem.width() else { return Ok(Vec::new()) };
-        Ok(self.raw()?.chunks_exact(width).map(number).collect())
+        Ok((0..self.elem.width().map_or(0, |_| self.count())).map(number).collect())
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing is recorded until `dispatch` has returned `Ok`, so an error leaves the `Gpu` as it was.
 
 mod outputs;
+pub(crate) mod packed;
 mod params;
 mod port;
 mod sharing;
@@ -27,10 +28,13 @@ use crate::{DType, Error, ErrorKind, Gpu, Result};
 
 /// The tensors of each port: none if it is absent, and any number if it is variadic.
 type Tensors<'a> = &'a [&'a [&'a RawTensor]];
+type Dispatch<'a> = &'a dyn Fn(&mut Call<'_>) -> Result<()>;
 
 pub struct Call<'a> {
     info: &'static OpInfo,
     types: &'a [DType],
+    /// The caller's, where `types` are those that packed ones are widened to.
+    given: &'a [DType],
     gpu: &'a Gpu,
     inputs: Tensors<'a>,
     /// The caller's outputs. It is empty if the call makes its own.
@@ -65,7 +69,7 @@ impl<'a> Call<'a> {
         gpu: Option<&Gpu>,
         inputs: Tensors<'_>,
         targets: Tensors<'_>,
-        dispatch: &dyn Fn(&mut Call<'_>) -> Result<()>,
+        dispatch: Dispatch<'_>,
     ) -> Result<Outputs> {
         let find: Option<sharing::Find> = if targets.is_empty() { None } else { Some(sharing::indirect) };
         Self::run_with(info, types, gpu, [inputs, targets], find, dispatch)
@@ -77,33 +81,13 @@ impl<'a> Call<'a> {
         gpu: Option<&Gpu>,
         [inputs, targets]: [Tensors<'_>; 2],
         find_indirect: Option<sharing::Find>,
-        dispatch: &dyn Fn(&mut Call<'_>) -> Result<()>,
+        dispatch: Dispatch<'_>,
     ) -> Result<Outputs> {
         let attempt = |gpu| {
-            let mut call = Call {
-                info,
-                types,
-                gpu,
-                inputs,
-                targets,
-                indirect: find_indirect.map_or(Ok(SmallVec::new()), |find| find(info, inputs, targets))?,
-                in_place: SmallVec::new(),
-                outputs: Outputs::default(),
-                copies: SmallVec::new(),
-                scratch: SmallVec::new(),
-                scratch_count: 0,
-                work: Work::default(),
-                stage: stages::Start::default(),
-                variant: "",
-                misfit: None,
-                bad_param: None,
-                last_misfit: None,
-            };
+            let indirect = find_indirect.map_or(Ok(SmallVec::new()), |find| find(info, inputs, targets))?;
+            let mut call = Call::new(info, types, gpu, [inputs, targets], indirect);
             dispatch(&mut call)?;
-            call.check_target_counts()?;
-            for (from, to) in &call.copies {
-                transfer::copy(&mut call.work, info.name, from, to);
-            }
+            call.finish()?;
             gpu.commit(&call.work)?;
             Ok(std::mem::take(&mut call.outputs))
         };
@@ -119,6 +103,45 @@ impl<'a> Call<'a> {
             }
         };
         run().map_err(|error: Error| error.in_op(info.name, &info.describe(inputs)))
+    }
+
+    #[inline(always)]
+    fn new(
+        info: &'static OpInfo,
+        types: &'a [DType],
+        gpu: &'a Gpu,
+        [inputs, targets]: [Tensors<'a>; 2],
+        indirect: SmallVec<[bool; 16]>,
+    ) -> Self {
+        Self {
+            info,
+            types,
+            given: types,
+            gpu,
+            inputs,
+            targets,
+            indirect,
+            in_place: SmallVec::new(),
+            outputs: Outputs::default(),
+            copies: SmallVec::new(),
+            scratch: SmallVec::new(),
+            scratch_count: 0,
+            work: Work::default(),
+            stage: stages::Start::default(),
+            variant: "",
+            misfit: None,
+            bad_param: None,
+            last_misfit: None,
+        }
+    }
+
+    /// Checks the caller's outputs, and fills those that were written through scratch.
+    fn finish(&mut self) -> Result<()> {
+        self.check_target_counts()?;
+        for (from, to) in &self.copies {
+            transfer::copy(&mut self.work, self.info.name, from, to);
+        }
+        Ok(())
     }
 
     pub fn caps(&self) -> &'a Caps {

@@ -70,7 +70,7 @@ impl Call<'_> {
     }
 
     pub fn param_bits(&mut self, _name: &str, offset: usize, value: Scalar) {
-        self.work.param(offset, value.bits);
+        self.work.param(offset, value.kernel_bits());
     }
 
     pub fn param_u32s(&mut self, name: &str, offset: usize, values: &[i64], len: usize) {

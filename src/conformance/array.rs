@@ -5,7 +5,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use half::f16;
+use opkiln_core::{Class, host};
 
 use crate::DType;
 use crate::eval::Scalar;
@@ -42,8 +42,8 @@ impl Number {
         match (dtype, self) {
             (DType::F32, Self::Int(value)) => Self::Float((value as f32).into()),
             (DType::F32, Self::Float(value)) => Self::Float((value as f32).into()),
-            (DType::F16, _) => Self::Float(round_to_f16(self.float())),
-            (DType::Bool, _) => Self::Int((self.float() != 0.0).into()),
+            _ if dtype.is_float() => Self::from_scalar(host::float_scalar(dtype, self.float())),
+            _ if dtype.class() == Class::Bool => Self::Int((self.float() != 0.0).into()),
             _ if dtype.is_signed() => Self::Int((self.int() << spare) >> spare),
             _ => Self::Int((((self.int() as u128) << spare) >> spare) as i128),
         }
@@ -51,25 +51,12 @@ impl Number {
 
     /// A number that is already a `dtype`, as it lies in a buffer.
     pub(crate) fn to_scalar(self, dtype: DType) -> Scalar {
-        let bits = match dtype {
-            DType::F32 => (self.float() as f32).to_bits().into(),
-            DType::F16 => f16::from_f64(self.float()).to_bits().into(),
-            DType::I64 | DType::U64 => self.int() as u64,
-            _ => (self.int() as u32).into(),
-        };
-        Scalar { dtype, bits }
+        if dtype.is_float() { host::float_scalar(dtype, self.float()) } else { host::int_scalar(dtype, self.int() as i64) }
     }
 
     pub(crate) fn from_scalar(scalar: Scalar) -> Self {
         scalar.integer().map_or_else(|| Self::Float(scalar.float()), Self::Int)
     }
-}
-
-/// Rounds once. `f16::from_f64` may go through `f32`, and so round twice.
-fn round_to_f16(value: f64) -> f64 {
-    let exponent = ((value.to_bits() >> 52) & 0x7ff) as i32 - 1023;
-    let step = 2f64.powi(exponent.clamp(-14, 16) - 10);
-    f16::from_f64((value / step).round_ties_even() * step).into()
 }
 
 macro_rules! number_from {

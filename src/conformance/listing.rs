@@ -8,7 +8,7 @@ use crate::Result;
 use crate::dynamic::Op;
 use crate::gpu::caps::Caps;
 use crate::kernel::{Access, Misfit};
-use crate::tensor::transfer;
+use crate::tensor::{convert, transfer};
 
 /// A browser with every standard feature, and WebGPU's default limits.
 fn plain_browser() -> Caps {
@@ -38,7 +38,7 @@ pub fn list_kernels(ops: &[&Op], is_browser: bool) -> Result<String> {
     let of_ops = ops.iter().flat_map(|op| op.kernels.iter().map(|kernel| (op.name(), *kernel)));
     let mut seen = HashSet::new();
     let mut listed = Vec::new();
-    for (op, kernel) in of_ops.chain([("Tensor", &transfer::KERNEL)]) {
+    for (op, kernel) in of_ops.chain([("Tensor", &transfer::KERNEL), ("Tensor", &convert::KERNEL)]) {
         let misfit = kernel.misfit(&caps);
         if matches!(misfit, Some(Misfit::Feature(_))) || !seen.insert(std::ptr::from_ref(kernel)) {
             continue;

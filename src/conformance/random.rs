@@ -40,8 +40,8 @@ impl Array {
     /// Standard normal floats, or integers from the dtype's whole range.
     pub fn random(dtype: DType, shape: &[usize], seed: u64) -> Self {
         match dtype {
-            DType::F32 | DType::F16 => Self::normal(dtype, shape, seed, 0.0, 1.0),
-            DType::Bool => Self::uniform(dtype, shape, seed, 0, 1),
+            _ if dtype.is_float() => Self::normal(dtype, shape, seed, 0.0, 1.0),
+            DType::Bool | DType::PackedBool => Self::uniform(dtype, shape, seed, 0, 1),
             _ => Self::from_fn(dtype, shape, move |index| mix(seed, index)),
         }
     }

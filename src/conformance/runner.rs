@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use opkiln_core::host::encoding;
+
 use super::keys::{brief, clip};
 use super::{Array, Attribute, Case, Expected, Number, Outcome, POISON, Report, file, ports};
 use crate::dynamic::{AnyTensor, Args, Op, Port, Value, position};
@@ -213,20 +215,20 @@ impl Runner {
 
     fn tensor(&self, array: &Array, packed: bool) -> Result<AnyTensor> {
         let dtype = if packed && array.dtype() == DType::U8 { DType::PackedU8 } else { array.dtype() };
-        let width = dtype.stored_bytes();
         RawTensor::check_fits(&self.gpu, dtype, array.shape())?;
-        let fill = |first: usize, bytes: &mut [u8]| {
-            for (slot, i) in bytes.chunks_mut(width).zip(first..) {
-                slot.copy_from_slice(&array.at(i).to_scalar(dtype).bits.to_le_bytes()[..width]);
-            }
+        let part = |first: usize, count: usize| {
+            let fields = (first..array.len().min(first + count)).map(|i| array.at(i).to_scalar(dtype).bits);
+            encoding::from_fields(fields, dtype.stored_bits())
         };
-        let mut bytes = vec![0; array.len() * width];
-        let share = array.len().div_ceil(cores()).max(1 << 20);
-        std::thread::scope(|scope| {
-            let mut parts = bytes.chunks_mut(share * width).enumerate();
-            let own = parts.next();
-            parts.for_each(|(part, bytes)| drop(scope.spawn(move || fill(part * share, bytes))));
-            own.into_iter().for_each(|(_, bytes)| fill(0, bytes));
+        // Each part is whole bytes.
+        let share = array.len().div_ceil(cores()).max(1 << 20).next_multiple_of(4);
+        let bytes = std::thread::scope(|scope| {
+            let others = (share..array.len()).step_by(share).map(|first| scope.spawn(move || part(first, share)));
+            let (others, mut bytes) = (others.collect::<Vec<_>>(), part(0, share));
+            for other in others {
+                bytes.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            bytes
         });
         RawTensor::from_bytes(&self.gpu, dtype, array.shape(), &bytes).map(AnyTensor)
     }
@@ -246,14 +248,9 @@ fn cores() -> usize {
 fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String>)> {
     let (gpu, range) = (tensor.gpu(), tensor.with_slack());
     let bytes = pollster::block_on(gpu.read(Some(range))?.finish(true, <[u8]>::to_vec))?;
-    let (width, end) = (tensor.dtype().stored_bytes(), tensor.bytes() as usize);
-    let dtype = if tensor.dtype() == DType::PackedU8 { DType::U8 } else { tensor.dtype() };
+    let (dtype, end) = (tensor.dtype(), tensor.bytes() as usize);
     let overrun = (end..bytes.len()).find(|at| gpu.poisons() && bytes[*at] != POISON.to_le_bytes()[at % 4]);
-    let slot = move |i: usize| {
-        let mut bits = [0; 8];
-        bits[..width].copy_from_slice(&bytes[i * width..][..width]);
-        Number::from_scalar(Scalar { dtype, bits: u64::from_le_bytes(bits) })
-    };
+    let slot = move |i: usize| Number::from_scalar(Scalar { dtype, bits: encoding::field(&bytes, dtype.stored_bits(), i) });
     let is_narrow = !dtype.is_float() && dtype.bits() < 32;
     let unwrapped = (0..if is_narrow { tensor.len() } else { 0 }).find(|i| slot(*i) != slot(*i).to(dtype));
     let intact = match (overrun, unwrapped) {
@@ -261,7 +258,8 @@ fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String
         (_, Some(i)) => Err(format!("at {i} the slot holds {}, which is no {dtype}", slot(i))),
         _ => Ok(()),
     };
-    Ok((Array::from_fn(dtype, tensor.shape(), slot), intact))
+    // A case gives a packed integer as the plain one.
+    Ok((Array::from_fn(DType::from_onnx_code(dtype.onnx_code()).unwrap_or(dtype), tensor.shape(), slot), intact))
 }
 
 fn numbers(numbers: impl Iterator<Item = Number>) -> Value {

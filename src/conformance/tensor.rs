@@ -193,7 +193,8 @@ fn random(tensor: &Json, seed: u64) -> Parsed<Array> {
     let (mean, scale) = (setting(tensor, "mean")?, setting(tensor, "scale")?);
     let is_uniform = !dtype.is_float() || low.or(high).is_some();
     let (least, most) = match dtype {
-        DType::F32 | DType::F16 | DType::Bool => (0, 1),
+        _ if dtype.is_float() => (0, 1),
+        DType::Bool | DType::PackedBool => (0, 1),
         _ if dtype.is_signed() => (-(1i128 << (dtype.bits() - 1)), (1i128 << (dtype.bits() - 1)) - 1),
         _ => (0, (1i128 << dtype.bits()) - 1),
     };

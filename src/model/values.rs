@@ -7,7 +7,7 @@ use crate::error::error;
 use crate::eval::{self, Scalar};
 use crate::gpu::work::Work;
 use crate::tensor::{RawTensor, transfer};
-use crate::{DType, Element, Gpu, Packed, Result, Storable, Tensor};
+use crate::{DType, Gpu, Packed, Result, Storable, Tensor};
 
 /// How the host holds an element: an integer or a bool as an `i64`, and a float as an `f64`.
 pub trait Number: Copy {
@@ -35,28 +35,26 @@ impl Number for f64 {
     }
 }
 
-pub fn element<T: Element>(number: impl Number) -> T {
-    T::from_stored(bytemuck::pod_read_unaligned(
-        &number.to_scalar(T::DTYPE).bits.to_le_bytes()[..size_of::<T::Stored>()],
-    ))
+pub fn element<T: Storable>(number: impl Number) -> T {
+    T::from_field(number.to_scalar(T::KIND).bits)
 }
 
-pub fn numbers<N: Number, T: Element>(elements: &[T]) -> Vec<N> {
+pub fn numbers<N: Number, T: Storable>(elements: &[T]) -> Vec<N> {
     elements.iter().map(|element| N::from_scalar(scalar(*element))).collect()
 }
 
 #[inline(never)]
-pub fn upload<T: Element, N: Number>(gpu: &Gpu, numbers: &[N], shape: &[usize]) -> Result<Tensor<T>> {
+pub fn upload<T: Storable, N: Number>(gpu: &Gpu, numbers: &[N], shape: &[usize]) -> Result<Tensor<T>> {
     Tensor::from_slice(gpu, &numbers.iter().map(|number| element(*number)).collect::<Vec<T>>(), shape)
 }
 
-pub fn upload_list<T: Element, N: Number>(gpu: &Gpu, numbers: &[N]) -> Result<Tensor<T>> {
+pub fn upload_list<T: Storable, N: Number>(gpu: &Gpu, numbers: &[N]) -> Result<Tensor<T>> {
     upload(gpu, numbers, &[numbers.len()])
 }
 
 /// Waits for a tensor's values. Unless it `blocks`, it does so as a future.
-pub async fn read<T: Element, N: Number>(tensor: &Tensor<T>, blocks: bool) -> Result<Vec<N>> {
-    Ok(numbers(&tensor.raw().download(blocks, T::decode).await?))
+pub async fn read<T: Storable, N: Number>(tensor: &Tensor<T>, blocks: bool) -> Result<Vec<N>> {
+    Ok(numbers(&tensor.raw().elements::<T>(blocks).await?))
 }
 
 /// A tensor with memory of its own, so that writing to an output changes nothing else.

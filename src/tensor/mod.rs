@@ -1,7 +1,10 @@
 //! Tensors: typed handles on the device's memory.
 
 #[allow(missing_docs, reason = "public only for generated code")]
+pub(crate) mod convert;
+#[allow(missing_docs, reason = "public only for generated code")]
 mod raw;
+mod raw_data;
 pub(crate) mod transfer;
 
 use std::fmt;
@@ -47,7 +50,7 @@ impl<T: Storable> Tensor<T> {
     /// It also reports any fault that the GPU has met since the last read.
     #[cfg(not(target_family = "wasm"))]
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        pollster::block_on(self.raw.download(true, T::decode))
+        pollster::block_on(self.raw.elements(true))
     }
 
     /// As [`to_vec`](Self::to_vec), without blocking. This is the way in a browser.
@@ -55,7 +58,30 @@ impl<T: Storable> Tensor<T> {
     /// The read is submitted now, so it gives the values that the tensor holds at this call, whenever it is awaited.
     /// Outside a browser the future polls the device each time it is polled, and asks to be polled again.
     pub fn read(&self) -> impl Future<Output = Result<Vec<T>>> {
-        self.raw.download(false, T::decode)
+        self.raw.elements(false)
+    }
+
+    /// Uploads little-endian elements of their own width, as in ONNX's `raw_data` or a safetensors file.
+    ///
+    /// Elements of 2 or 4 bits share bytes across rows too, the first in the low bits.
+    pub fn from_raw_data(gpu: &Gpu, bytes: &[u8], shape: impl AsRef<[usize]>) -> Result<Self> {
+        RawTensor::from_raw_data(gpu, T::KIND, shape.as_ref(), bytes)?.typed()
+    }
+
+    /// As [`write`](Self::write), from the bytes that [`from_raw_data`](Self::from_raw_data) takes.
+    pub fn write_raw_data(&self, bytes: &[u8]) -> Result<()> {
+        self.raw.write_raw_data(bytes)
+    }
+
+    /// As [`to_vec`](Self::to_vec), as the bytes that [`from_raw_data`](Self::from_raw_data) takes.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn to_raw_data(&self) -> Result<Vec<u8>> {
+        pollster::block_on(self.raw.raw_data(true))
+    }
+
+    /// As [`read`](Self::read), as the bytes that [`from_raw_data`](Self::from_raw_data) takes.
+    pub fn read_raw_data(&self) -> impl Future<Output = Result<Vec<u8>>> {
+        self.raw.raw_data(false)
     }
 
     /// The length of each axis.

@@ -30,7 +30,7 @@ struct Layout {
 }
 
 /// The number of elements. The other axes of an empty tensor must not overflow either, as shape logic multiplies them.
-fn count(shape: &[usize]) -> Result<usize> {
+pub(super) fn count(shape: &[usize]) -> Result<usize> {
     if shape.len() > MAX_RANK {
         return Err(error!(Unsupported, "a shape has rank {}, and the limit is {MAX_RANK}", shape.len()));
     }
@@ -48,12 +48,15 @@ impl Layout {
         }
         // Kernels index elements with a u32, and round their grids up.
         let (bytes, limit) =
-            (len as u128 * dtype.stored_bytes() as u128, gpu.max_tensor_bytes().min(u64::from(u32::MAX) - 3));
+            ((len as u128 * u128::from(dtype.stored_bits())).div_ceil(8), gpu.max_tensor_bytes().min(u64::from(u32::MAX) - 3));
         if bytes > limit.into() {
             return Err(error!(
                 Unsupported,
                 "a tensor of {dtype}{shape:?} takes {bytes} bytes, and the device's limit is {limit}"
             ));
+        }
+        if len > u32::MAX as usize - 3 {
+            return Err(error!(Unsupported, "a tensor of {dtype}{shape:?} has {len} elements, and the limit is 2^32 - 4"));
         }
         let mut dims = [0; MAX_RANK];
         dims[..shape.len()].copy_from_slice(shape);
@@ -61,7 +64,7 @@ impl Layout {
     }
 
     fn bytes(&self) -> u64 {
-        self.len as u64 * self.dtype.stored_bytes() as u64
+        (self.len as u64 * u64::from(self.dtype.stored_bits())).div_ceil(8)
     }
 }
 
@@ -210,6 +213,11 @@ impl RawTensor {
     ) -> impl Future<Output = Result<T>> {
         let (read, len) = (self.start_read(), self.bytes() as usize);
         async move { read?.finish(block, |bytes| decode(&bytes[..len])).await }
+    }
+
+    pub(crate) fn elements<T: Storable>(&self, block: bool) -> impl Future<Output = Result<Vec<T>>> {
+        let count = self.len();
+        self.download(block, move |bytes| T::decode(bytes, count))
     }
 
     pub(crate) fn bound(&self) -> Bound {

@@ -8,14 +8,16 @@ use opkiln_core::DType as Row;
 use super::Op;
 use super::infer::Inference;
 use super::partial::Partial;
-use crate::dtype::DType;
+use crate::dtype::{BFLOAT16, DType};
 use crate::ir::{Type, Value, digest};
-use crate::model::{Attribute, AttributeKind, Part, TypeRef};
+use crate::model::{Attribute, AttributeKind, Packing, Part, TypeRef};
 
 #[derive(Clone)]
 pub struct Call {
     pub(super) op: Arc<Op>,
-    /// A dtype for each type variable, once [`outputs`](Self::outputs) has settled them.
+    /// The caller's dtype for each type variable, once [`outputs`](Self::outputs) has settled them.
+    pub(super) given: Vec<DType>,
+    /// The same as kernels see them, which is never packed.
     pub(super) types: Vec<DType>,
     bound: Vec<Option<DType>>,
     pub(super) attributes: Vec<Option<Value>>,
@@ -42,6 +44,7 @@ impl Call {
     pub fn new(op: Arc<Op>) -> Self {
         let signature = &op.operator.signature;
         Self {
+            given: Vec::new(),
             types: Vec::new(),
             bound: vec![None; signature.type_vars.len()],
             attributes: vec![None; signature.attributes.len()],
@@ -60,7 +63,7 @@ impl Call {
         let unsupported = || Refusal::Unsupported(format!("{} with {row} as {what}", op.name));
         match port {
             Some(TypeRef::Fixed(own)) if own.name != dtype.name => Err(unsupported()),
-            Some(TypeRef::Var(var)) if !op.signature.type_vars[var].dtypes.contains(&dtype) => Err(unsupported()),
+            Some(TypeRef::Var(var)) if !op.signature.type_vars[var].accepts(dtype) => Err(unsupported()),
             Some(TypeRef::Var(var)) => match self.bound[var].replace(dtype).filter(|other| *other != dtype) {
                 Some(other) => Err(Refusal::Invalid(format!("{what} is {row}, and must be {} here", other.name))),
                 None => Ok(()),
@@ -133,6 +136,20 @@ impl Call {
         call.settle_types().ok().map(|()| call)
     }
 
+    /// The same call with `f32` for bfloat16, if that only saves it the conversions.
+    pub fn widened(&self) -> Option<Self> {
+        let (mut call, signature) = (self.clone(), &self.op.operator.signature);
+        let is_narrow = |dtype: Option<TypeRef>| matches!(dtype, Some(TypeRef::Var(var)) if self.given[var] == BFLOAT16);
+        let mut inputs = signature.inputs.iter().zip(&self.inputs);
+        let has_scalar = inputs.any(|(own, given)| own.host.is_some() && !given.is_empty() && is_narrow(own.dtype))
+            || self.attributes.iter().any(|value| matches!(value, Some(Value::Scalar(own)) if own.dtype == Row::BF16));
+        if has_scalar || signature.packing != Packing::Rounds {
+            return None;
+        }
+        call.bound = self.given.iter().map(|own| Some(if *own == BFLOAT16 { own.work() } else { *own })).collect();
+        call.settle_types().ok().map(|()| call)
+    }
+
     /// An input's dtype, and the shape of one of its tensors.
     pub fn input(&self, port: usize, item: usize) -> (Row, Partial) {
         let dtype = self.dtype(self.op.operator.signature.inputs[port].dtype);
@@ -142,7 +159,7 @@ impl Call {
     /// The dtype of a port, once [`outputs`](Self::outputs) has settled it.
     pub(super) fn dtype(&self, port: Option<TypeRef>) -> Row {
         match port {
-            Some(TypeRef::Var(var)) => self.types[var].row,
+            Some(TypeRef::Var(var)) => self.given[var].row,
             Some(TypeRef::Fixed(dtype)) => dtype.row,
             None => Row::I64,
         }
@@ -164,7 +181,7 @@ impl Call {
             return Err(Refusal::Invalid(format!("the attribute `{}` is missing", own.name)));
         }
         let settle = |var: usize| {
-            let is_open = signature.type_vars[var].default.is_none() && signature.type_vars[var].dtypes.len() > 1;
+            let is_open = signature.type_vars[var].default.is_none() && signature.type_vars[var].is_open();
             let default = Some(op.default_of(var)).filter(|_| !(is_open && signature.is_required(var)));
             let dtype = self.bound[var].or_else(|| match default? {
                 TypeRef::Fixed(dtype) => Some(dtype),
@@ -172,12 +189,14 @@ impl Call {
             });
             dtype.ok_or_else(|| Refusal::Invalid("nothing gives the dtype of an output".into()))
         };
-        let types = (0..self.bound.len()).map(settle).collect::<Result<Vec<_>, _>>()?;
-        if !op.assignments.contains(&types) {
-            let names: Vec<_> = types.iter().map(|dtype| dtype.name).collect();
+        let given = (0..self.bound.len()).map(settle).collect::<Result<Vec<_>, _>>()?;
+        let types: Vec<_> = given.iter().map(|dtype| dtype.work()).collect();
+        let is_taken = signature.takes_directly(&given).unwrap_or_else(|| op.assignments.contains(&types));
+        if !is_taken || signature.type_vars.iter().zip(&given).any(|(var, dtype)| !var.accepts(*dtype)) {
+            let names: Vec<_> = given.iter().map(|dtype| dtype.name).collect();
             return Err(Refusal::Unsupported(format!("{} of {}", op.name(), names.join(" with "))));
         }
-        self.types = types;
+        (self.given, self.types) = (given, types);
         Ok(())
     }
 
@@ -193,7 +212,7 @@ impl Call {
         }
         self.wanted.iter_mut().zip(wanted).for_each(|(own, wanted)| *own |= wanted);
         let mut inference = Inference::new(self, Partial::Unknown);
-        for check in &operator.checks {
+        for check in operator.checks.iter().filter(|_| self.has_kernels()) {
             if inference.value(&check.condition).map_err(Refusal::Invalid)? == Partial::Bool(false) {
                 let part = |part: &Part| match part {
                     Part::Text(text) => text.clone(),
@@ -224,9 +243,19 @@ impl Call {
         Ok(outputs)
     }
 
+    /// Whether a type variable is a packed dtype, so that the runtime converts.
+    pub fn is_packed(&self) -> bool {
+        self.given != self.types
+    }
+
+    /// Whether the op's own kernels run, and not just a conversion.
+    pub fn has_kernels(&self) -> bool {
+        self.op.operator.signature.takes_directly(&self.given).is_none()
+    }
+
     /// All but the inputs, which the caller knows better.
     pub(super) fn identity(&self) -> u64 {
-        digest((&self.op.folder, &self.types, &self.attributes, &self.wanted))
+        digest((&self.op.folder, &self.given, &self.attributes, &self.wanted))
     }
 }
 

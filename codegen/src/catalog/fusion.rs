@@ -73,6 +73,7 @@ impl Call {
             || signature.attributes.iter().any(|own| matches!(own.kind, AttributeKind::Scalar(_)));
         let has_hosts = signature.inputs.iter().any(|port| port.host.is_some());
         match self.op.role.with_counts(|port| self.inputs[port].len()).kind() {
+            _ if self.is_packed() => Kind::Other,
             _ if has_scalars || !self.wanted[0] || self.wanted[1..].contains(&true) => Kind::Other,
             Kind::Step { .. } if has_hosts => Kind::Other,
             Kind::Anchor { .. } if signature.inputs.iter().any(|port| port.variadic) => Kind::Other,
@@ -197,8 +198,7 @@ fn compose(
     let last = members[members.len() - 1].0;
     let output =
         Port { name: "result".into(), onnx: "result".into(), ..fixed(last, &last.op.operator.signature.outputs[0]) };
-    let mut signature =
-        Signature { type_vars: Vec::new(), inputs: Vec::new(), outputs: vec![output.clone()], attributes: Vec::new() };
+    let mut signature = Signature { outputs: vec![output.clone()], ..Signature::default() };
     if let Some(call) = anchor {
         let own = &call.op.operator.signature;
         signature.inputs = own.inputs.iter().map(|port| fixed(call, port)).collect();

@@ -75,6 +75,7 @@ impl<'a> Inference<'a> {
         let (call, signature) = (self.call, &self.call.op.operator.signature);
         Ok(match *given {
             Given::TypeVar(var) => Partial::Text(call.types[var].name.to_owned()),
+            Given::CallerCode(var) => Int(call.given[var].row.onnx_code()),
             Given::InputShape(i) if signature.inputs[i].variadic && !self.counts => Unknown,
             Given::InputShape(i) if signature.inputs[i].variadic => List(call.inputs[i].clone()),
             Given::InputShape(i) | Given::HostInput(i) => call.inputs[i].first().cloned().unwrap_or(Unknown),

@@ -152,7 +152,7 @@ impl Op {
         let admits = |(_, port): &(usize, &Port)| {
             let is_it = |own: &DType| dtype.is_some_and(|dtype| own.name == dtype.name());
             match &port.dtype {
-                Some(TypeRef::Var(var)) => signature.type_vars[*var].dtypes.iter().any(is_it),
+                Some(TypeRef::Var(var)) => dtype.is_some_and(|own| signature.type_vars[*var].accepts(DType::of(own))),
                 Some(TypeRef::Fixed(own)) => is_it(own),
                 None => true,
             }

@@ -14,7 +14,7 @@ pub(crate) struct Prospects<'a>(Vec<(&'a [DType], Inference<'a>)>);
 
 impl<'a> Prospects<'a> {
     pub fn new(calls: &'a [Call]) -> Self {
-        Self(calls.iter().map(|call| (&call.types[..], Inference::for_kernels(call))).collect())
+        Self(calls.iter().filter(|call| call.has_kernels()).map(|call| (&call.types[..], Inference::for_kernels(call))).collect())
     }
 
     /// Whether a call with these dtypes may pass `guard`, with each atom as it is `decided`.

@@ -99,7 +99,7 @@ impl Call {
         let gpu = (!has_tensor).then(|| quote!(gpu));
         let own = ports().filter(|(port, _)| !port.optional).map(|(_, own)| own.clone());
         let arguments: Vec<_> = gpu.into_iter().chain(own).collect();
-        let vars = signature.type_vars.iter().zip(&self.types).enumerate();
+        let vars = signature.type_vars.iter().zip(&self.given).enumerate();
         let params = vars.filter(|(var, _)| signature.is_parameter(*var)).map(|(_, (_, dtype))| names::element(*dtype));
         let params: Vec<_> = params.collect();
         let turbofish = if params.is_empty() { TokenStream::new() } else { quote!(::<#(#params),*>) };
@@ -164,6 +164,10 @@ fn float(value: f32) -> TokenStream {
 fn element_literal(scalar: Scalar) -> TokenStream {
     let half = scalar.bits as u16;
     match (scalar.dtype, scalar.integer()) {
+        (dtype, _) if dtype.is_packed() => {
+            let (element, bits) = (element(dtype), scalar.bits);
+            quote!(<#element as rt::Storable>::from_field(#bits))
+        }
         (Row::F16, _) => quote!(rt::f16::from_bits(#half)),
         (Row::Bool, _) => (scalar.bits != 0).into_token_stream(),
         (_, Some(integer)) => format!("{integer}{}", scalar.dtype.rust()).parse().unwrap_or_default(),

@@ -71,7 +71,7 @@ fn mismatch(name: &str, value: &Value, wanted: impl std::fmt::Display) -> Diagno
 
 impl Builder<'_> {
     fn add(&mut self, call: &Call) -> Result<()> {
-        let Signature { inputs, outputs, attributes, type_vars } = self.signature;
+        let Signature { inputs, outputs, attributes, type_vars, .. } = self.signature;
         let mut values = call.values.clone();
         let mut shapes = Vec::new();
         for (name, shape) in &call.shapes {

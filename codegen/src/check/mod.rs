@@ -34,7 +34,8 @@ use crate::read::json::{Json, Key};
 use scope::Scope;
 
 const KEYS: &str = "name domain sinceVersion opsets formatVersion $schema inputs outputs attributes \
-    attributeConstraints typeConstraints typeDefaults tunables derive checks limits when maxKernels extends parameters";
+    attributeConstraints typeConstraints typeDefaults tunables derive checks limits when maxKernels extends parameters \
+    packing";
 
 /// What the parts of an op are checked against.
 #[derive(Clone, Copy)]
@@ -165,6 +166,7 @@ fn define_globals<'a>(scope: &mut Scope<'a>, Context { op, signature, .. }: Cont
     for (i, var) in signature.type_vars.iter().enumerate() {
         let stored = signature.stored_name(TypeRef::Var(i), signature.ports());
         scope.define(format!("logicalDtypes.{}", var.name), var.atom.clone());
+        scope.define(format!("callerCodes.{}", var.name), Expr::given(Given::CallerCode(i), Type::Int));
         scope.define(format!("dtypes.{}", var.name), stored.apply(Op::Fact(DTypeFact::Wgsl), Type::Str));
     }
     for (key, tunable) in op.map("tunables")? {

@@ -11,7 +11,7 @@ use crate::dtype::{self, DType};
 use crate::emit::names;
 use crate::fold::Facts;
 use crate::ir::{Expr, Given, Op, Type, Value};
-use crate::model::{Attribute, AttributeKind, Port, Signature, Storage, TypeRef, TypeVar};
+use crate::model::{Attribute, AttributeKind, Packing, Port, Signature, Storage, TypeRef, TypeVar};
 use crate::read::json::{Json, Key, Kind};
 
 const HOST_TYPES: [(&str, Type); 5] = [
@@ -20,6 +20,13 @@ const HOST_TYPES: [(&str, Type); 5] = [
     ("float", Type::Float),
     ("floats", Type::Floats),
     ("scalar", Type::Scalar),
+];
+
+const PACKINGS: [(&str, Packing); 4] = [
+    ("rounds", Packing::Rounds),
+    ("saturates", Packing::Saturates),
+    ("converts", Packing::Converts),
+    ("keepsBits", Packing::KeepsBits),
 ];
 
 pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
@@ -34,7 +41,8 @@ pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
     let inputs = ports("inputs", "dtype onnx position shape rank optional layout storage narrowing host variadic")?;
     let outputs =
         ports("outputs", "dtype onnx shape rank optional layout storage narrowing variadic count view inPlace")?;
-    let mut signature = Signature { type_vars: vars, inputs, outputs, attributes: Vec::new() };
+    let mut signature = Signature { type_vars: vars, inputs, outputs, ..Signature::default() };
+    signature.packing = op.get("packing").map(|json| packing(json, &signature)).transpose()?.unwrap_or_default();
     if signature.outputs.is_empty() && op.get("graph").is_none() {
         return Err(op.get("outputs").unwrap_or(op).error("an op needs an output").hint("add one"));
     }
@@ -72,6 +80,17 @@ pub(super) fn check(op: &Json, calls: &[&Call]) -> Result<Signature> {
     check_distinct(members.map(|(key, _)| (key, names::snake(&key.text))).chain(setters))?;
     check_distinct(op.map("typeConstraints")?.iter().map(|(key, _)| (key, names::type_name(&key.text))))?;
     Ok(signature)
+}
+
+fn packing(json: &Json, signature: &Signature) -> Result<Packing> {
+    let packing = json.one_of("packing", &PACKINGS)?;
+    let is_tensor = |port: &Port| !port.optional && !port.variadic && port.host.is_none();
+    let is_map = signature.inputs.first().is_some_and(is_tensor) && matches!(&signature.outputs[..], [y] if is_tensor(y));
+    if matches!(packing, Packing::Converts | Packing::KeepsBits) && !is_map {
+        let error = json.error("this packing makes the op's only output from its first input");
+        return Err(error.hint("give the op a required tensor for each"));
+    }
+    Ok(packing)
 }
 
 /// The attribute by which the caller gives an output's shape, if the manifest has no rule for it.
@@ -129,15 +148,26 @@ fn type_var(var: usize, key: &Key, json: &Json) -> Result<TypeVar> {
         let name = item.str()?;
         match dtype::GROUPS.iter().find(|group| group.0 == name) {
             Some((.., group)) => dtypes.extend(*group),
-            None => dtypes.push(dtype(item)?),
+            None if name == "packed" => dtypes.extend(dtype::packed()),
+            None => dtypes.push(dtype::packed().find(|own| own.name == name).map_or_else(|| dtype(item), Ok)?),
         }
     }
     if dtypes.is_empty() || (1..dtypes.len()).any(|i| dtypes[..i].contains(&dtypes[i])) {
         return Err(json.error("a type variable needs one or more different dtypes").hint("list each dtype once"));
     }
+    let (mut packed, mut dtypes): (Vec<_>, Vec<_>) = dtypes.into_iter().partition(|dtype| dtype.row.is_packed());
+    if dtypes.is_empty() {
+        return Err(json.error("a type variable needs a dtype that isn't packed").hint("add the one that kernels see"));
+    }
+    if dtypes.iter().filter(|dtype| dtype.is_float()).count() == 2 && !packed.contains(&dtype::BFLOAT16) {
+        packed.insert(0, dtype::BFLOAT16);
+    }
+    let stands_in = |dtype: &DType| !dtypes.contains(dtype) && packed.iter().any(|own| own.work() == *dtype);
+    let stand_ins: Vec<_> = dtype::ALL.into_iter().filter(stands_in).collect();
+    dtypes.extend(&stand_ins);
     let names = dtypes.iter().map(|dtype| Value::text(dtype.name)).collect();
     let atom = Expr::new(Op::Given(Given::TypeVar(var), names), Type::Str, Vec::new());
-    Ok(TypeVar { name: identifier(&key.text, &key.span)?, dtypes, atom, default: None })
+    Ok(TypeVar { name: identifier(&key.text, &key.span)?, dtypes, packed, stand_ins, atom, default: None })
 }
 
 fn var_named(vars: &[TypeVar], name: &Json) -> Result<usize> {

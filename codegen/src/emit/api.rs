@@ -100,7 +100,7 @@ impl<'a> Api<'a> {
         }
         doc.extend(unit.feature.map(|feature| format!("It needs the Cargo feature `{feature}`.\n")));
         for (var, own) in op.signature.type_vars.iter().enumerate() {
-            let dtypes: Vec<_> = unit.dtypes_of(var).iter().map(|dtype| dtype.rust).collect();
+            let dtypes: Vec<_> = unit.accepted(var).iter().map(|dtype| dtype.rust).collect();
             doc += &format!("`{}` is one of {}.\n", own.name, dtypes.join(", "));
         }
         doc.trim_end().to_owned()
@@ -195,7 +195,7 @@ impl<'a> Api<'a> {
         let dtype = |var: usize| {
             let element = self.generics.element(TypeRef::Var(var), self.unit);
             let known = quote!(<#element as rt::Storable>::KIND);
-            let is_open = self.generics.param(var).is_none() && signature.type_vars[var].dtypes.len() > 1;
+            let is_open = self.generics.param(var).is_none() && signature.type_vars[var].is_open();
             let deciders = signature
                 .inputs
                 .iter()
@@ -237,6 +237,12 @@ pub(super) fn launch(unit: &Unit<'_>) -> TokenStream {
         }
     });
     let hosts = unit.required_inputs().filter(|port| port.host.is_some()).map(super::argument);
+    let (run, seen) = if unit.takes_packed() {
+        let packing = super::packing::packing(unit);
+        (quote!(#packing.run), quote!(rt::working(types)))
+    } else {
+        (quote!(rt::Call::run), quote!(types))
+    };
     quote! {
         #[inline]
         fn launch(
@@ -247,7 +253,7 @@ pub(super) fn launch(unit: &Unit<'_>) -> TokenStream {
             targets: &[&[&rt::RawTensor]],
             #(#parameters),*
         ) -> rt::Result<rt::Outputs> {
-            rt::Call::run(&INFO, &types, gpu, &[#(#inputs),*], targets, &|call| dispatch(op, call, types, kernels, #(#hosts),*))
+            #run(&INFO, &types, gpu, &[#(#inputs),*], targets, &|call| dispatch(op, call, #seen, kernels, #(#hosts),*))
         }
     }
 }

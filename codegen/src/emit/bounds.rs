@@ -1,5 +1,7 @@
 //! Type variables as type parameters, with bounds that admit just the dtypes that an op accepts.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
@@ -35,9 +37,40 @@ impl Unit<'_> {
 
 /// The runtime's trait for just these dtypes, if it has one.
 pub(super) fn shared_bound(dtypes: &[DType]) -> Option<TokenStream> {
-    let (_, name, _) = dtype::GROUPS.iter().find(|(.., group)| dtype::same_set(group, dtypes))?;
+    let (packed, plain): (Vec<_>, Vec<_>) = dtypes.iter().partition(|dtype| dtype.row.is_packed());
+    let (_, name, _) = dtype::GROUPS.iter().find(|(.., group)| dtype::same_set(group, &plain))?;
+    let name = match (*name, &packed[..]) {
+        ("Element", all) if all.len() == dtype::packed().count() => "Storable",
+        ("Float", [dtype::BFLOAT16]) => "AnyFloat",
+        ("Element" | "Number", [dtype::BFLOAT16]) | ("Int", []) => name,
+        _ => return None,
+    };
     let name = format_ident!("{name}");
     Some(quote!(rt::#name))
+}
+
+fn is_element(dtype: &DType) -> bool {
+    !dtype.row.is_packed() || *dtype == dtype::BFLOAT16
+}
+
+/// A trait that these dtypes have, among others.
+pub(super) fn widest_bound(dtypes: &[DType]) -> TokenStream {
+    if dtypes.iter().all(is_element) { quote!(rt::Element) } else { quote!(rt::Storable) }
+}
+
+/// The dtypes that a call can give for `vars` together.
+fn combinations(unit: &Unit<'_>, vars: &[usize]) -> Vec<Vec<DType>> {
+    let accepted: Vec<_> = vars.iter().map(|var| unit.accepted(*var)).collect();
+    let project = |assignment: &Vec<DType>| vars.iter().map(|var| assignment[*var]).collect::<Vec<_>>();
+    let kept: HashSet<_> = unit.specialised.assignments.iter().map(project).collect();
+    let mut all = accepted.iter().fold(vec![Vec::new()], |all, dtypes| {
+        all.iter().flat_map(|start| dtypes.iter().map(|dtype| [&start[..], &[*dtype]].concat())).collect()
+    });
+    all.retain(|dtypes| {
+        let work = || dtypes.iter().map(|dtype| dtype.work()).collect::<Vec<_>>();
+        unit.op.signature.takes_directly(dtypes).unwrap_or_else(|| kept.contains(&work()))
+    });
+    all
 }
 
 pub(super) fn generics(unit: &Unit<'_>) -> Generics {
@@ -50,19 +83,27 @@ pub(super) fn generics(unit: &Unit<'_>) -> Generics {
     let mut traits = TokenStream::new();
     let mut declared = Vec::new();
     for (var, param) in &params {
-        let dtypes = unit.dtypes_of(*var);
+        let dtypes = unit.accepted(*var);
         let bound = shared_bound(&dtypes).unwrap_or_else(|| {
-            let name = format_ident!("Dtype{param}");
-            traits.extend(own_trait(unit, &name, &op.signature.type_vars[*var].name, &dtypes));
+            let (var, mut name) = (&op.signature.type_vars[*var].name, format_ident!("Dtype{param}"));
+            let elements: Vec<_> = dtypes.iter().copied().filter(is_element).collect();
+            // So that code which is generic over `Float` can call the op. Only the crate that owns it may write this.
+            let has_floats = unit.options.is_opkiln && dtype::ALL[..2].iter().all(|float| dtypes.contains(float));
+            let floats = has_floats.then(|| (quote!(rt::AnyFloat), [&dtype::ALL[..2], &[dtype::BFLOAT16]].concat()));
+            traits.extend(own_trait(unit, &name, var, &elements, floats));
+            // Code that is generic over the first trait may count on an `Element`, so the others get one more.
+            if elements.len() < dtypes.len() {
+                let first = std::mem::replace(&mut name, format_ident!("Storable{param}"));
+                traits.extend(own_trait(unit, &name, var, &dtypes, Some((quote!(#first), elements))));
+            }
             quote!(super::#module::#name)
         });
         declared.push(quote!(#param: #bound));
     }
 
-    let project = |assignment: &Vec<DType>| params.iter().map(|(var, _)| assignment[*var]).collect::<Vec<_>>();
-    let combinations = distinct(unit.specialised.assignments.iter().map(project));
+    let combinations = combinations(unit, &params.iter().map(|(var, _)| *var).collect::<Vec<_>>());
     let mut where_clause = TokenStream::new();
-    if combinations.len() < params.iter().map(|(var, _)| unit.dtypes_of(*var).len()).product() {
+    if combinations.len() < params.iter().map(|(var, _)| unit.accepted(*var).len()).product() {
         let idents: Vec<_> = params.iter().map(|(_, ident)| ident).collect();
         let tuple = format!("({})", idents.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
         let message = format!("{} doesn't accept the dtypes `{{Self}}` as {tuple}", op.name);
@@ -83,19 +124,20 @@ pub(super) fn generics(unit: &Unit<'_>) -> Generics {
     Generics { params, declaration: quote!(<#(#declared),*>), where_clause, traits }
 }
 
-fn own_trait(unit: &Unit<'_>, name: &Ident, var: &str, dtypes: &[DType]) -> TokenStream {
+/// `blanket` is a trait that implies it, and the dtypes that have that.
+fn own_trait(unit: &Unit<'_>, name: &Ident, var: &str, dtypes: &[DType], blanket: Option<(TokenStream, Vec<DType>)>) -> TokenStream {
     let list = dtypes.iter().map(|dtype| dtype.rust).collect::<Vec<_>>().join(", ");
     let message = format!("{} doesn't accept `{{Self}}` as its {var}", unit.op.name);
     let note = format!("it accepts {list}");
     let doc = names::doc(&format!("The dtypes that {} accepts as `{var}`: {list}.", unit.op.name));
-    // So that code which is generic over `Float` can call the op. Only the crate that owns `Float` may write this.
-    let blanket = unit.options.is_opkiln && dtypes.iter().filter(|dtype| dtype.is_float()).count() == 2;
-    let listed = dtypes.iter().copied().filter(|dtype| !(blanket && dtype.is_float())).map(names::element);
-    let blanket = blanket.then(|| quote!(#[diagnostic::do_not_recommend] impl<T: rt::Float> #name for T {}));
+    let (blanket, implied) = blanket.unzip();
+    let listed = dtypes.iter().filter(|dtype| implied.as_ref().is_none_or(|implied| !implied.contains(dtype)));
+    let (listed, bound) = (listed.copied().map(names::element), widest_bound(dtypes));
+    let blanket = blanket.map(|other| quote!(#[diagnostic::do_not_recommend] impl<T: #other> #name for T {}));
     quote! {
         #doc
         #[diagnostic::on_unimplemented(message = #message, note = #note)]
-        pub trait #name: rt::Element {}
+        pub trait #name: #bound {}
         #blanket
         #(impl #name for #listed {})*
     }

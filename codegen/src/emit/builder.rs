@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{ToTokens, quote};
 
-use super::bounds::shared_bound;
+use super::bounds::{shared_bound, widest_bound};
 use super::{Unit, names};
 use crate::ir::{Type, Value};
 use crate::model::{Attribute, AttributeKind, Port, TypeRef};
@@ -29,7 +29,7 @@ pub(super) fn host_value(ty: &Type, name: &Ident) -> [TokenStream; 3] {
         Type::Float => [quote!(f32), quote!(f32), quote!(#name)],
         Type::Ints => [quote!(&[i64]), quote!(rt::Stored<i64>), quote!(#name.into())],
         Type::Floats => [quote!(&[f32]), quote!(rt::Stored<f32>), quote!(#name.into())],
-        Type::Scalar => [quote!(impl rt::Element), quote!(rt::Scalar), quote!(rt::scalar(#name))],
+        Type::Scalar => [quote!(impl rt::Storable), quote!(rt::Scalar), quote!(rt::scalar(#name))],
         _ => [quote!(i64), quote!(i64), quote!(#name)],
     }
 }
@@ -113,7 +113,7 @@ fn input_setting(port: &Port, unit: &Unit<'_>) -> Setting {
                 "\n\nIts dtype is the op's `{}`, which is checked when the op runs.",
                 unit.op.signature.type_vars[var].name
             );
-            unit.dtypes_of(var)
+            unit.accepted(var)
         }
         Some(TypeRef::Fixed(dtype)) => vec![dtype],
         None => Vec::new(),
@@ -121,7 +121,7 @@ fn input_setting(port: &Port, unit: &Unit<'_>) -> Setting {
     let (generics, element) = match dtypes[..] {
         [only] => (TokenStream::new(), names::element(only)),
         _ => {
-            let bound = shared_bound(&dtypes).unwrap_or(quote!(rt::Element));
+            let bound = shared_bound(&dtypes).unwrap_or_else(|| widest_bound(&dtypes));
             (quote!(<T: #bound>), quote!(T))
         }
     };

@@ -84,7 +84,10 @@ fn scalar_checks(unit: &Unit<'_>) -> TokenStream {
         .filter(|port| port.host.is_some())
         .filter_map(|port| Some((&port.name, port.dtype?, port.optional)));
     let check = |(name, dtype, in_builder): (&String, _, bool)| {
-        let (field, dtype) = (super::setting(name), super::runtime_dtype(dtype));
+        let (field, dtype) = match dtype {
+            crate::model::TypeRef::Var(var) => (super::setting(name), quote!(call.given(#var))),
+            fixed => (super::setting(name), super::runtime_dtype(fixed)),
+        };
         let scalar = if in_builder {
             quote!(op.#field)
         } else {

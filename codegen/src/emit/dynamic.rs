@@ -97,7 +97,7 @@ pub(super) fn entry(unit: &Unit<'_>) -> Result<TokenStream> {
     let is_element = |own: &&Attribute| own.element_of.is_some() || matches!(own.kind, AttributeKind::Scalar(_));
     let elements = signature.attributes.iter().filter(is_element).map(|own| &own.name);
     let defaults = signature.type_vars.iter().enumerate().map(|(var, own)| {
-        let is_open = own.default.is_none() && own.dtypes.len() > 1 && signature.is_required(var);
+        let is_open = own.default.is_none() && own.is_open() && signature.is_required(var);
         type_ref((!is_open).then(|| unit.default_of(var)))
     });
     let variants = op.variants.iter().enumerate().filter(|(i, _)| unit.is_live(*i)).map(|(_, variant)| {

@@ -401,6 +401,10 @@ impl<'a> Emitter<'a> {
                 let field = format_ident!("{field}");
                 quote!(caps.#field)
             }
+            Given::CallerCode(var) => {
+                let var = names::index(*var);
+                quote!(call.given(#var).onnx_code())
+            }
             Given::Nonce => quote!(call.nonce()),
             Given::Profile => quote!(caps.profile),
             Given::MatrixConfig(sizes, from_f16, to_f16) => {

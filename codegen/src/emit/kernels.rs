@@ -78,6 +78,11 @@ pub(super) fn tables(unit: &Unit<'_>) -> TokenStream {
     });
     let arms = tables.iter().map(|(_, name, patterns)| quote!(#(#patterns)|* => Some(&#name),));
     let count = names::index(unit.op.signature.type_vars.len());
+    let seen = if unit.takes_packed() { quote!(rt::working(types)) } else { quote!(types) };
+    let refused = unit.op.signature.type_vars.iter().enumerate().flat_map(|(var, own)| {
+        let (var, dtypes) = (names::index(var), own.stand_ins.iter().copied().map(names::dtype));
+        dtypes.map(move |dtype| quote!(if matches!(types[#var], #dtype) { return None; }))
+    });
     quote! {
         /// The kernels of one assignment of dtypes, by variant and pass.
         struct Kernels {
@@ -88,7 +93,8 @@ pub(super) fn tables(unit: &Unit<'_>) -> TokenStream {
         /// Inlined into a typed call, this folds to one table, and no other is linked.
         #[inline(always)]
         fn kernels(types: [rt::DType; #count]) -> Option<&'static Kernels> {
-            match types {
+            #(#refused)*
+            match #seen {
                 #(#arms)*
                 _ => None,
             }

@@ -14,6 +14,7 @@ mod expr;
 mod kernels;
 mod models;
 pub(crate) mod names;
+mod packing;
 mod params;
 mod warm;
 

@@ -2,7 +2,7 @@
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{format_ident, quote};
 
 use crate::dtype::DType;
 
@@ -51,11 +51,13 @@ pub(super) fn dtype(dtype: DType) -> TokenStream {
 }
 
 pub(crate) fn element(dtype: DType) -> TokenStream {
-    match dtype.variant {
-        "F16" => quote!(rt::f16),
-        "PackedU8" => quote!(rt::Packed<u8>),
-        _ => format_ident!("{}", dtype.rust).into_token_stream(),
-    }
+    let path = match dtype.rust {
+        "f16" | "bf16" => "rt::",
+        rust if rust.starts_with("Packed") => "rt::",
+        _ if dtype.row.is_packed() => "rt::small::",
+        _ => "",
+    };
+    format!("{path}{}", dtype.rust).parse().unwrap_or_default()
 }
 
 /// Prose as Markdown that says just that. Only code spans keep a meaning, so nothing becomes a link or a doctest.

@@ -282,8 +282,9 @@ impl Graph {
         let types = bound.iter().enumerate().map(settle).collect::<Option<Vec<_>>>();
         let types = types.ok_or_else(|| span.error("nothing gives this call's dtype").hint("give it a tensor"))?;
         for (var, dtype) in own.type_vars.iter().zip(&types) {
-            if !self.dtypes(*dtype).iter().all(|dtype| var.dtypes.contains(dtype)) {
-                let allowed = Expr::constant(Value::List(var.atom.domain()));
+            if !self.dtypes(*dtype).iter().all(|dtype| var.accepts(*dtype)) {
+                let allowed = var.dtypes.iter().filter(|own| var.accepts(**own)).map(|own| Value::text(own.name));
+                let allowed = Expr::constant(Value::List(allowed.collect()));
                 let name = self.name_of(*dtype);
                 self.require(allowed.test(Op::Contains, &name), true, &format!("{} can't be ", var.name), name);
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Argument, Member, Operand, Place};
 use crate::check::types;
-use crate::ir::{Arith, Expr, Given, Node, Op, Type, Value};
+use crate::ir::{Arith, DTypeFact, Expr, Given, Node, Op, Type, Value};
 use crate::model::{
     AttributeKind, Binding, Check, Choice, Field, Grid, Group, Params, Part, Pass, Resource, Scratch, Source, Variant,
 };
@@ -68,6 +68,7 @@ impl<'a> Substitution<'a> {
         let is_set = |value: &Expr| types::defined(value).unwrap_or(Expr::bool(true));
         match *given {
             Given::TypeVar(var) => self.member.types[var].clone(),
+            Given::CallerCode(var) => self.member.types[var].apply(Op::Fact(DTypeFact::OnnxCode), Type::Int),
             Given::InputShape(i) if own.ty == Type::Shapes => {
                 Expr::new(Op::List, Type::Shapes, inputs[i].operands().iter().map(Operand::shape).cloned().collect())
             }

@@ -56,6 +56,17 @@ pub fn quant_layout(x: &[i64], scale: &[i64], axis: i64, block: i64) -> Eval<Qua
     Ok(QuantLayout { granularity: 2, length, inner, block, blocks, by_fours, lane_step: (inner != 1).into() })
 }
 
+/// The bits of a number with `size` digits in base `radix`, which is how Pack joins codes.
+pub fn quant_group_bits(radix: i64, size: i64) -> Eval<i64> {
+    if !(2..=256).contains(&radix) {
+        return Err(fault!("radix is {}, and must be from 2 to 256", radix));
+    }
+    match u32::try_from(size).ok().filter(|size| *size > 0).and_then(|size| radix.checked_pow(size)) {
+        Some(values) => Ok(i64::from((values - 1).ilog2()) + 1),
+        None => Err(fault!("group_size is {}: it must be positive, and {} to that power below 2^63", size, radix)),
+    }
+}
+
 /// How far apart the zero points of MatMulInteger's operand lie: from matrix to matrix, and from line to line.
 ///
 /// The lines are the rows of the `left` operand, and the columns of the right one.
@@ -96,6 +107,12 @@ pub fn quant_zero_point_strides(operand: &[i64], zero_point: &[i64], left: bool)
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_group_takes_the_bits_of_its_highest_value() {
+        assert_eq!([(2, 1), (8, 1), (3, 5), (3, 39), (2, 62)].map(|(r, g)| quant_group_bits(r, g)), [1, 3, 8, 62, 62].map(Ok));
+        assert!([(1, 1), (257, 1), (3, 0), (2, 63), (3, 1 << 40)].iter().all(|(r, g)| quant_group_bits(*r, *g).is_err()));
+    }
 
     #[test]
     fn granularity_follows_the_scale() {

@@ -1,5 +1,6 @@
 //! One element of a tensor, on the host.
 
+use crate::host::float::Format;
 use crate::{Class, DType};
 
 /// One element of any dtype.
@@ -33,21 +34,17 @@ impl Scalar {
     pub fn float(self) -> f64 {
         match (self.integer(), self.dtype) {
             (Some(value), _) => value as f64,
-            (None, DType::F16) => from_half(self.bits as u16),
-            (None, _) => f32::from_bits(self.bits as u32).into(),
+            (None, DType::F32) => f32::from_bits(self.bits as u32).into(),
+            (None, dtype) => Format::of(dtype).value(self.bits as u32),
         }
     }
-}
 
-/// The value of an IEEE 754 binary16. The crate `half` would put its macros before the generator in every build.
-fn from_half(bits: u16) -> f64 {
-    const LEAST: f64 = 1.0 / (1 << 24) as f64;
-    let (exponent, fraction) = ((bits >> 10) & 31, u64::from(bits & 1023));
-    let magnitude = match (exponent, fraction) {
-        (0, _) => fraction as f64 * LEAST,
-        (31, 0) => f64::INFINITY,
-        (31, _) => f64::NAN,
-        _ => ((1024 + fraction) << (exponent - 1)) as f64 * LEAST,
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
+    /// The element as a kernel sees it, which for a packed dtype is wider.
+    #[inline]
+    pub fn kernel_bits(self) -> u64 {
+        if !self.dtype.is_packed() {
+            return self.bits;
+        }
+        self.integer().map_or_else(|| (self.float() as f32).to_bits(), |value| value as u32).into()
+    }
 }

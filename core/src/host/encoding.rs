@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
+use crate::eval::Scalar;
 use crate::{Class, DType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Encoding {
-    /// Little-endian, each in its dtype's own width.
+    /// Little-endian, each in its dtype's own width. Those of a few bits share a byte, the first in the low bits.
     Raw,
-    /// Seven bits to a byte, the lowest first. A set top bit means that more follow.
+    /// Seven bits to a byte, the lowest first. A set top bit means that more follow. Elements that share a byte
+    /// share a number.
     Varints,
     /// Raw doubles, for an `f32` tensor.
     Doubles,
@@ -30,9 +32,42 @@ pub fn stored_bits(element: &[u8], class: Class) -> u64 {
     if class == Class::Bool { (bits != 0).into() } else { bits }
 }
 
+/// The bits of element `i`, where each takes `width` of them: 2, 4, or whole bytes.
+#[inline]
+pub fn field(bytes: &[u8], width: u32, i: usize) -> u64 {
+    let width = width as usize;
+    if width < 8 {
+        return u64::from(bytes[i / (8 / width)] >> (i % (8 / width) * width)) & ((1 << width) - 1);
+    }
+    stored_bits(&bytes[i * (width / 8)..][..width / 8], Class::Unsigned)
+}
+
+/// The bytes in which [`field`] finds these, each cut to `width` bits.
+pub fn from_fields(fields: impl ExactSizeIterator<Item = u64>, width: u32) -> Vec<u8> {
+    let width = width as usize;
+    if width >= 8 {
+        return fields.flat_map(|field| field.to_le_bytes().into_iter().take(width / 8)).collect();
+    }
+    let mut bytes = vec![0; fields.len().div_ceil(8 / width)];
+    for (i, field) in fields.enumerate() {
+        bytes[i / (8 / width)] |= (field as u8 & ((1 << width) - 1)) << (i % (8 / width) * width);
+    }
+    bytes
+}
+
+/// Element `i` of raw data.
+pub fn element(raw: &[u8], dtype: DType, i: usize) -> Scalar {
+    let (bits, unused) = (field(raw, dtype.bits(), i), 64 - dtype.bits());
+    match dtype.class() {
+        Class::Signed => super::int_scalar(dtype, (bits << unused) as i64 >> unused),
+        Class::Bool => Scalar { dtype, bits: (bits != 0).into() },
+        _ => Scalar { dtype, bits },
+    }
+}
+
 /// The elements as they lie in a buffer.
 pub fn stored(bytes: &[u8], encoding: Encoding, dtype: DType) -> Cow<'_, [u8]> {
-    let width = dtype.bits() as usize / 8;
+    let width = dtype.bits().div_ceil(8) as usize;
     let raw: Cow<'_, [u8]> = match encoding {
         Encoding::Raw => bytes.into(),
         Encoding::Varints => from_varints(bytes, width).into(),
@@ -49,6 +84,15 @@ pub fn stored(bytes: &[u8], encoding: Encoding, dtype: DType) -> Cow<'_, [u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn elements_of_a_few_bits_start_in_the_low_ones() {
+        let bytes = from_fields([1, -2i64 as u64, 7].into_iter(), 4);
+        assert_eq!(bytes, [0xe1, 0x07]);
+        assert_eq!([0, 1, 2].map(|i| element(&bytes, DType::I4, i).integer()), [1, -2, 7].map(Some));
+        assert_eq!([0, 1, 2, 3].map(|i| field(&bytes, 2, i)), [1, 0, 2, 3]);
+        assert_eq!(*stored(&[0xe1, 1, 7], Encoding::Varints, DType::I4), bytes);
+    }
 
     #[test]
     fn narrow_elements_get_a_slot_each() {

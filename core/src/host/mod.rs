@@ -4,6 +4,7 @@
 //! or a rounding. Edge cases give what the ops give on the GPU.
 
 pub mod encoding;
+pub mod float;
 
 use crate::eval::{self, Scalar};
 use crate::{Class, DType};
@@ -75,18 +76,8 @@ functions! {
     /// Drops the fraction, and saturates at 64 bits. NaN gives 0.
     to_int(a: f64) -> i64 = a as i64;
     round_to_f32(a: f64) -> f64 = (a as f32).into();
-    round_to_f16(a: f64) -> f64 = Scalar { dtype: DType::F16, bits: half_bits(a).into() }.float();
-}
-
-/// The nearest IEEE 754 binary16.
-fn half_bits(value: f64) -> u16 {
-    let (sign, magnitude) = (u16::from(value.is_sign_negative()) << 15, value.abs());
-    // Subnormals have the least normal exponent's step.
-    let exponent = ((magnitude.to_bits() >> 52) as i32 - 1023).clamp(-14, 16);
-    let steps = (magnitude * 2f64.powi(10 - exponent)).round_ties_even() as u32;
-    // The leading bit adds one to the exponent's field, and so does a fraction that rounds up.
-    let bits = (((exponent + 14) as u32) << 10).saturating_add(steps).min(0x7c00);
-    sign | if value.is_nan() { 0x7e00 } else { bits as u16 }
+    round_to_f16(a: f64) -> f64 = float_scalar(DType::F16, a).float();
+    round_to_bf16(a: f64) -> f64 = float_scalar(DType::BF16, a).float();
 }
 
 /// An integer as an element of a dtype that holds it.
@@ -99,25 +90,13 @@ pub fn int_scalar(dtype: DType, value: i64) -> Scalar {
 
 /// A float as an element of a float dtype.
 pub fn float_scalar(dtype: DType, value: f64) -> Scalar {
-    Scalar { dtype, bits: if dtype == DType::F16 { half_bits(value).into() } else { (value as f32).to_bits().into() } }
+    let bits = if dtype == DType::F32 { (value as f32).to_bits() } else { float::Format::of(dtype).code(value) };
+    Scalar { dtype, bits: bits.into() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn halves_round_to_the_nearest_even() {
-        let value = |bits: u16| Scalar { dtype: DType::F16, bits: bits.into() }.float();
-        for bits in (0..0x7bff).chain(0x8000..0xfbff) {
-            let (own, next) = (value(bits), value(bits + 1));
-            assert_eq!(half_bits(own), bits);
-            assert_eq!(half_bits((own + next) / 2.0), bits + bits % 2);
-            assert_eq!(half_bits(own + (next - own) * 0.51), bits + 1);
-        }
-        let edges = [65519.9, 65520.0, 1e300, f64::NEG_INFINITY, f64::NAN, 1e-300];
-        assert_eq!(edges.map(half_bits), [0x7bff, 0x7c00, 0x7c00, 0xfc00, 0x7e00, 0]);
-    }
 
     #[test]
     fn integers_wrap_and_never_panic() {

@@ -117,7 +117,7 @@ builtins! {
     llm { attention_heads, attention_mask, is_per_column }
     norm { norm_spans }
     pool { pool_reach }
-    quant { quant_layout, quant_zero_point_strides }
+    quant { quant_group_bits, quant_layout, quant_zero_point_strides }
     random { random_seed_bits, random_steps }
     recurrent { recurrent_activations }
     reduce { reduce_mask, reduce_mask_from, reduce_shape, reduce_layout, reduce_fixed_teams, reduce_teams }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use opkiln_core::DType;
-use opkiln_core::host::encoding::Encoding;
+use opkiln_core::host::encoding::{self, Encoding};
 use prost::bytes::Bytes;
 
 use super::{decode, name, proto, refuse_stand_ins};
@@ -64,7 +64,7 @@ impl Reader {
         let mut read = || {
             let (shape, count) = shape_of(&proto.dims)?;
             // Nothing can use one of a dtype that opkiln lacks.
-            let data = elem.width().map(|width| self.data(&proto, bytes, elem, count * width)).transpose()?;
+            let data = elem.bytes(count).map(|wanted| self.data(&proto, bytes, elem, wanted)).transpose()?;
             Ok(Tensor { name: name.clone(), elem, shape, data: data.unwrap_or(Data::Loose(Vec::new())) })
         };
         Ok((proto.name.clone(), read().map_err(|error: Error| error.within(format_args!("the tensor {name:?}")))?))
@@ -193,9 +193,15 @@ impl Reader {
         else {
             refuse!("the indices of the sparse tensor {:?} don't fit it", values.name);
         };
-        let mut dense = vec![0; count * width];
-        for (place, element) in places.into_iter().zip(values.raw()?.chunks(width.max(1))) {
-            dense[place * width..][..width].copy_from_slice(element);
+        let (raw, mut dense) = (values.raw()?, vec![0; values.elem.bytes(count).unwrap_or(0)]);
+        for (i, place) in places.into_iter().enumerate() {
+            match values.elem {
+                Elem::Of(dtype) if dtype.bits() < 8 => {
+                    let (bit, field) = (place * dtype.bits() as usize, encoding::field(&raw, dtype.bits(), i));
+                    dense[bit / 8] |= (field as u8) << (bit % 8);
+                }
+                _ => dense[place * width..][..width].copy_from_slice(&raw[i * width..][..width]),
+            }
         }
         Ok((value, Tensor { shape, data: Data::Loose(dense), name: values.name, elem: values.elem }))
     }

@@ -148,7 +148,7 @@ impl Placer<'_> {
         let is_logic = matches!(op, "And" | "Or" | "Xor" | "Not");
         let is_sound =
             inputs.iter().enumerate().all(|(i, host)| host.map_or(op == "Clip", |host| expected(i, host.elem)));
-        if !is_sound || elem == U64 || (is_logic != (elem == Elem::BOOL) && !matches!(op, "Where" | "Equal")) {
+        if !is_sound || elem == U64 || (elem.is_small() && op != "Where") || (is_logic != (elem == Elem::BOOL) && !matches!(op, "Where" | "Equal")) {
             return None;
         }
         let shape = given()
@@ -266,6 +266,7 @@ impl Placer<'_> {
         match elem {
             Elem::F32 => compute!(self, round_to_f32(item)),
             Elem::Of(DType::F16) => compute!(self, round_to_f16(item)),
+            Elem::Of(DType::BF16) => compute!(self, round_to_bf16(item)),
             Elem::Of(dtype) if dtype.bits() < 64 && dtype != DType::Bool => {
                 let (bits, is_signed) = (Item::Int(dtype.bits().into()), Item::Int(dtype.is_signed().into()));
                 compute!(self, wrap(item, bits, is_signed))
@@ -277,6 +278,8 @@ impl Placer<'_> {
     pub(super) fn cast_item(&mut self, item: Item, from: Elem, to: Elem) -> Option<Item> {
         let item = match (from.is_float(), to) {
             _ if from == to => return Some(item),
+            // The op's attributes say how these round.
+            _ if to.is_small() && to.is_float() => return None,
             (_, Elem::BOOL) => {
                 let zero = if from.is_float() { Item::Float(0.0) } else { Item::Int(0) };
                 let is_zero = self.apply("Equal", from, &[item, zero])?;
@@ -288,7 +291,7 @@ impl Placer<'_> {
             (false, _) => compute!(self, to_f64(item)),
             (true, Elem::Of(dtype)) if !dtype.is_float() => {
                 let whole = compute!(self, to_int(item));
-                let range = if dtype.is_signed() { [i32::MIN.into(), i32::MAX.into()] } else { [0, u32::MAX.into()] };
+                let range = if dtype.is_signed() || dtype.bits() < 32 { [i32::MIN.into(), i32::MAX.into()] } else { [0, u32::MAX.into()] };
                 let [low, high] = range.map(Item::Int);
                 let above = if dtype.bits() < 64 { compute!(self, max(whole, low)) } else { return Some(whole) };
                 compute!(self, min(above, high))
@@ -326,10 +329,12 @@ impl Placer<'_> {
         if tensor.dtype == to {
             return Ok(Value::Tensor(tensor));
         }
-        let (mut cast, x) = (self.standard_call("Cast", &[("to", to.onnx_code())])?, Value::Tensor(tensor));
+        let mut plain = Node::new(&node.name, "Cast", Vec::new(), Vec::new()).with("to", Attribute::Int(to.onnx_code()));
+        let rounding = node.attributes.iter().filter(|(name, _)| matches!(&**name, "saturate" | "round_mode"));
+        plain.attributes.extend(rounding.filter(|_| Elem::Of(to).is_small()).cloned());
+        let (mut cast, x) = (self.standard_node(&plain)?, Value::Tensor(tensor));
         self.add_input(&mut cast, 0, &x)?;
         let mut values = self.finish(cast, &[true])?;
-        let plain = Node::new(&node.name, "Cast", Vec::new(), Vec::new()).with("to", Attribute::Int(to.onnx_code()));
         self.recover(&plain, vec![Some(x)], &mut values);
         Ok(values.remove(0))
     }

@@ -66,7 +66,7 @@ impl Placer<'_> {
             Value::Constant(tensor) if tensor.count() > MAX_LITERAL => {
                 (Step::Weight(Weight(tensor.clone())), known(&tensor.shape))
             }
-            _ if dtype.is_packed() => {
+            _ if dtype == DType::PackedU8 => {
                 let slots = self.upload(value)?;
                 (Step::Helper("packed", Vec::new(), vec![Arg::Var(slots.var)], Effect::CanFail), slots.shape)
             }

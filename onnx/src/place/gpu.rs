@@ -58,9 +58,14 @@ impl Placer<'_> {
     pub(super) fn standard_call(&mut self, op: &str, attributes: &[(&str, i64)]) -> Placed<Pending> {
         let node = Node::new(&self.node, op, Vec::new(), Vec::new());
         let node = attributes.iter().fold(node, |node, (name, value)| node.with(name, Attribute::Int(*value)));
-        match self.catalog.find(ONNX, op).map_err(crate::Error::from)? {
-            Some(op) => self.call(op, &node),
-            None => unsupported(format_args!("the op {op}")),
+        self.standard_node(&node)
+    }
+
+    /// The same for a node that isn't in the graph.
+    pub(super) fn standard_node(&mut self, node: &Node) -> Placed<Pending> {
+        match self.catalog.find(ONNX, &node.op).map_err(crate::Error::from)? {
+            Some(op) => self.call(op, node),
+            None => unsupported(format_args!("the op {}", node.op)),
         }
     }
 

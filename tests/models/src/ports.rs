@@ -4,7 +4,8 @@ use std::any::Any;
 use std::cell::OnceCell;
 
 use opkiln::__private::model::{element, numbers};
-use opkiln::{Element, Gpu, Result, Tensor, f16};
+use opkiln::small::{F4E2M1, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, I2, I4, U2, U4};
+use opkiln::{Gpu, Result, Storable, Tensor, bf16, f16};
 
 use crate::value::{Array, Numbers, Value};
 
@@ -33,7 +34,7 @@ impl Input {
     }
 }
 
-fn elements<T: Element>(array: &Array) -> Vec<T> {
+fn elements<T: Storable>(array: &Array) -> Vec<T> {
     match &array.numbers {
         Numbers::Ints(all) => all.iter().copied().map(element).collect(),
         Numbers::Floats(all) => all.iter().copied().map(element).collect(),
@@ -44,14 +45,14 @@ pub trait Parameter<'a>: Sized {
     fn of(input: &'a Input) -> Result<Self>;
 }
 
-impl<'a, T: Element> Parameter<'a> for &'a [Tensor<T>] {
+impl<'a, T: Storable> Parameter<'a> for &'a [Tensor<T>] {
     fn of(input: &'a Input) -> Result<Self> {
         let upload = |array: &Array| Tensor::from_slice(&input.gpu, &elements(array), &array.shape);
         input.list(|| input.value.arrays().iter().map(upload).collect())
     }
 }
 
-impl<'a, T: Element> Parameter<'a> for &'a Tensor<T> {
+impl<'a, T: Storable> Parameter<'a> for &'a Tensor<T> {
     fn of(input: &'a Input) -> Result<Self> {
         <&[Tensor<T>]>::of(input).map(|all| &all[0])
     }
@@ -83,6 +84,7 @@ macro_rules! host_parameters {
     )*};
 }
 host_parameters!(elements: f32 f16 bool i8 u8 i16 u16 i32 u32 i64 u64);
+host_parameters!(elements: bf16 I4 U4 I2 U2 F8E4M3Fn F8E4M3Fnuz F8E5M2 F8E5M2Fnuz F8E8M0 F4E2M1);
 host_parameters!(doubles: f64);
 
 pub trait Output {
@@ -94,19 +96,19 @@ pub fn boxed(output: impl Output + 'static) -> Box<dyn Output> {
     Box::new(output)
 }
 
-fn download<T: Element>(tensor: &Tensor<T>) -> Result<Array> {
+fn download<T: Storable>(tensor: &Tensor<T>) -> Result<Array> {
     let all = tensor.to_vec()?;
-    let numbers = if T::DTYPE.is_float() { Numbers::Floats(numbers(&all)) } else { Numbers::Ints(numbers(&all)) };
-    Ok(Array { dtype: Some(T::DTYPE), shape: tensor.shape().to_vec(), numbers })
+    let numbers = if T::KIND.is_float() { Numbers::Floats(numbers(&all)) } else { Numbers::Ints(numbers(&all)) };
+    Ok(Array { dtype: Some(T::KIND), shape: tensor.shape().to_vec(), numbers })
 }
 
-impl<T: Element> Output for Tensor<T> {
+impl<T: Storable> Output for Tensor<T> {
     fn download(&self) -> Result<Value> {
         download(self).map(Value::Tensor)
     }
 }
 
-impl<T: Element> Output for Vec<Tensor<T>> {
+impl<T: Storable> Output for Vec<Tensor<T>> {
     fn download(&self) -> Result<Value> {
         self.iter().map(download).collect::<Result<_>>().map(Value::Sequence)
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use opkiln::__private::Scalar;
-use opkiln::__private::model::host::encoding::stored_bits;
+use opkiln::__private::model::host::encoding::{element, from_fields};
 use opkiln::DType;
 use prost::Message;
 
@@ -117,17 +117,21 @@ impl Array {
         let TensorProto { dims, code, floats, narrow, signed, raw, doubles, unsigned } = proto;
         let shape = dims.into_iter().map(usize::try_from).collect::<std::result::Result<Vec<_>, _>>()?;
         let dtype = DType::from_onnx_code(code.into());
+        let wanted = shape.iter().try_fold(1usize, |product, length| product.checked_mul(*length));
         let numbers = match dtype {
             Some(dtype) => {
-                let raw =
-                    raw.chunks_exact(dtype.bits() as usize / 8).map(|element| stored_bits(element, dtype.class()));
+                // A typed field has a number for each element, or for each byte where elements share one.
                 let typed =
                     floats.iter().map(|value| value.to_bits().into()).chain(narrow.iter().map(|own| *own as u64));
-                let bits = raw.chain(typed).chain(signed.iter().map(|own| *own as u64)).chain(unsigned);
+                let typed: Vec<_> = typed.chain(signed.iter().map(|own| *own as u64)).chain(unsigned).collect();
+                let raw = [raw, from_fields(typed.into_iter(), dtype.bits().max(8))].concat();
+                let held = raw.len() * 8 / dtype.bits() as usize;
+                let count = wanted.filter(|count| dtype.raw_bytes(*count) == raw.len() as u128).unwrap_or(held);
+                let elements = (0..count).map(|i| element(&raw, dtype, i));
                 if dtype.is_float() {
-                    Numbers::Floats(bits.map(|bits| Scalar { dtype, bits }.float()).collect())
+                    Numbers::Floats(elements.map(Scalar::float).collect())
                 } else {
-                    Numbers::Ints(bits.map(|bits| bits as i64).collect())
+                    Numbers::Ints(elements.filter_map(Scalar::integer).map(|value| value as i64).collect())
                 }
             }
             None if code == DOUBLE => {
@@ -139,7 +143,7 @@ impl Array {
             Numbers::Ints(all) => all.len(),
             Numbers::Floats(all) => all.len(),
         };
-        if shape.iter().try_fold(1usize, |product, length| product.checked_mul(*length)) != Some(count) {
+        if wanted != Some(count) {
             return Err(format!("it has {count} elements for the shape {shape:?}").into());
         }
         Ok(Self { dtype: dtype.or(narrows.then_some(DType::F32)), shape, numbers })

@@ -4,9 +4,9 @@ use crate::DType;
 use crate::eval::{Eval, Scalar};
 use crate::fault;
 
-/// A scalar as it lies in a buffer.
+/// A scalar as a kernel sees it.
 pub fn layout_bits(scalar: Scalar) -> i64 {
-    scalar.bits as i64
+    scalar.kernel_bits() as i64
 }
 
 /// Range's sequence, in integers. For a float, they count 2^`scale` times its least subnormal.
