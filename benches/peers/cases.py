@@ -58,8 +58,10 @@ def _in_order(ports: dict[str, Any], names: list[str]) -> list[Spec | None]:
 def load(workload: Workload) -> Case:
     (path,) = ROOT.glob(f"ops/*/{workload.op}/bench.json")
     (case,) = (own for own in json.loads(path.read_text(encoding="utf-8"))["cases"] if own["name"] == workload.id)
-    schema = onnx.defs.get_schema(workload.op, workload.opset)
-    specs = _in_order(case["inputs"], [port.name.lower() for port in schema.inputs])
+    # An op that is newer than the opset takes its inputs in the case's order.
+    is_known = onnx.defs.has(workload.op, workload.opset)
+    ports = onnx.defs.get_schema(workload.op, workload.opset).inputs if is_known else []
+    specs = _in_order(case["inputs"], [port.name.lower() for port in ports] or list(case["inputs"]))
     generator = np.random.default_rng(0)
     return Case(
         case.get("attrs", {}) | workload.attrs,

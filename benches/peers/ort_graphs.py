@@ -158,7 +158,8 @@ def graphs(workload: Workload) -> dict[str, Graph]:
     if not workload.shapes:
         case = cases.load(workload)
         parts = (case.inputs, case.attrs, case.constants, case.outputs)
-        return {workload.op: Graph(workload.op, *parts, opset=workload.opset)}
+        graph = Graph(workload.op, *parts, domain=workload.domain, opset=workload.opset)
+        return {workload.op: graph}
     inputs = [random(shape, workload.dtype) for shape in workload.shapes]
     graph = Graph(workload.op, [*inputs], workload.attrs)
     axis = workload.noted("axis")

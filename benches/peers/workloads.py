@@ -24,6 +24,8 @@ class Workload:
     against: str | None = None
     ratio: float | None = None
     opset: int = 21
+    # Where ONNX Runtime has the op under another domain than ONNX's.
+    domain: str = ""
 
     @property
     def ops(self) -> int:

@@ -1,7 +1,7 @@
 """python scripts/random_models DIR COUNT [FIRST_SEED]: write random graphs as model cases, for scripts/check-models.
 
 Needs `pip install onnx onnxruntime`. The expected values are ONNX Runtime's, with its optimiser off.
-Every tenth seed also gives a graph of the steps in layers.py, and one of those in sequences.py.
+Every tenth seed also gives a graph of the steps in each of layers.py, sequences.py and small.py.
 """
 
 import json
@@ -15,6 +15,7 @@ from idioms import IDIOMS
 from layers import LAYERS
 from onnx import helper, numpy_helper
 from sequences import SEQUENCES
+from small import SMALL
 from steps import STEPS, Step
 
 OPSETS = [7, 9, 10, 11, 12, 13, 17, 18, 21]
@@ -36,14 +37,14 @@ def grow(g: Builder, count: int, layers: list[Step] | None) -> None:
 
 def write(folder: Path, seed: int, layers: list[Step] | None = None) -> None:
     sets = DIMS if layers else DIMS + EMPTY_DIMS[seed % 4 :][:1]
-    opset = NEWEST if layers is SEQUENCES else random.Random(seed).choice(OPSETS[-3:] if layers else OPSETS)
+    opset = NEWEST if layers in (SEQUENCES, SMALL) else random.Random(seed).choice(OPSETS[-3:] if layers else OPSETS)
     g = Builder(seed, opset, len(sets))
     ports = []
     for dtype in ["f4", g.random.choice(["f4", "i8", "i4"])]:
         dims: list[Any] = [g.random.choice(["a", "b", 1, 2, 3, 4]) for _ in range(g.random.randint(1, 4))]
         g.values.append(Value(g.name(), [g.noise([own.get(dim, dim) for dim in dims], dtype) for own in sets]))
         ports.append(port(g.values[-1].name, dtype, dims))
-    grow(g, 4 if layers is SEQUENCES else 8 if layers else 14, layers)
+    grow(g, 4 if layers in (SEQUENCES, SMALL) else 8 if layers else 14, layers)
     read = {name for node in g.nodes for name in read_names(node)}
     inputs, outputs = g.values[:2], [v for v in g.values[2:] if v.name not in read or g.random.random() < 0.05]
     graph = helper.make_graph(g.nodes, folder.name, ports, [port(v.name, v.dtype) for v in outputs], g.initializers())
@@ -66,3 +67,4 @@ for number in range(first, first + int(sys.argv[2])):
     if number % 10 == 0:
         write(Path(sys.argv[1], f"layers-{number}"), number, LAYERS)
         write(Path(sys.argv[1], f"sequences-{number}"), number, SEQUENCES)
+        write(Path(sys.argv[1], f"small-{number}"), number, SMALL)

@@ -7,11 +7,13 @@
 pub mod activation;
 mod bitwise;
 mod chance;
+mod codes;
 mod compact;
 mod conv;
 mod det;
 mod detect;
 mod einsum;
+pub mod gguf;
 mod index;
 mod integer;
 mod layout;
@@ -38,11 +40,13 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         activation::reference,
         bitwise::reference,
         chance::reference,
+        codes::reference,
         compact::reference,
         conv::reference,
         det::reference,
         einsum::reference,
         detect::reference,
+        gguf::reference,
         index::reference,
         integer::reference,
         layout::reference,

@@ -8,6 +8,7 @@ mod errors;
 mod faults;
 mod interop;
 mod memory;
+mod packed;
 mod plans;
 mod refusals;
 mod res_net;

@@ -10,7 +10,7 @@ use crate::read::syntax::{self, Ast, Form};
 const MAX_DEPTH: usize = 128;
 
 /// The names that stand only for their members.
-pub(crate) const NAMESPACES: [&str; 15] = [
+pub(crate) const NAMESPACES: [&str; 16] = [
     "shapes",
     "ranks",
     "present",
@@ -18,6 +18,7 @@ pub(crate) const NAMESPACES: [&str; 15] = [
     "inPlace",
     "tensorDtypes",
     "logicalDtypes",
+    "callerCodes",
     "dtypes",
     "attrs",
     "tunables",
