@@ -16,7 +16,7 @@ fn run(args: &[&str]) -> Result<String, String> {
 fn it_checks_and_prints_a_folder() {
     let print = |what| run(&[what, "tests/fixtures"]).unwrap();
     assert!(print("check").contains(" 8 kernels"));
-    assert!(print("rust").contains("pub fn scale<T: rt::Float>("));
+    assert!(print("rust").contains("pub fn scale<T: rt::AnyFloat>("));
     assert_eq!(print("wgsl").matches("fn main(").count(), 8);
     let call = "Scale shapes.x=[2,3] factor=0.5 mode=negated";
     let declared = run(&["rust", "tests/fixtures", "--declare", call]).unwrap();

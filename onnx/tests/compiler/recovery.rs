@@ -123,7 +123,7 @@ const ATTENTION: &str = "h = Reshape x heads; q = T0213 h; k = T0231 h; v = T021
 
 #[test]
 fn attention_absorbs_its_transposes() {
-    assert_eq!(calls("b t 4", ATTENTION, "y", true), "Attention 1, ReduceMean 1, Reshape 1, Transpose 1, Unsqueeze 1");
+    assert_eq!(calls("b t 4", ATTENTION, "y", true), "Attention 1, ReduceMean 1, Reshape 2, Unsqueeze 1");
     let plain = "k = T021 x; q = Mul x 0.5; s = MatMul q k; p = Softmax s; y = MatMul p x";
     assert_eq!(calls("b t 4", plain, "y", true), "Attention 1");
 }
@@ -190,8 +190,8 @@ fn a_where_with_a_constant_is_a_mask() {
     let of = |choice: &str| {
         dispatches("b t 4", &ATTENTION.replace("a = Add o d", &format!("c = Less o 0; a = {choice}")), "y")
     };
-    assert_eq!(of("Where c d -1e4"), "Attention 1, Less 1, ReduceMean 1, Transpose 1");
-    assert_eq!(of("Where c -inf d"), "Attention 1, LessNot 1, ReduceMean 1, Transpose 1");
+    assert_eq!(of("Where c d -1e4"), "Attention 1, Less 1, ReduceMean 1");
+    assert_eq!(of("Where c -inf d"), "Attention 1, LessNot 1, ReduceMean 1");
     for choice in ["Where c d o", "Where c inf d", "Where c NaN d"] {
         assert!(!of(choice).contains("Attention"), "{choice}");
     }
