@@ -179,6 +179,10 @@ fn convert(code: vec2<u32>, source: Format, to: Format) -> vec2<u32> {
             return vec2(narrow_float(float, to), 0u);
         }
         whole = select(integer_of_float(float, to), vec2(float & ~SIGN, 0u), to.kind == BOOL);
+        // ONNX leaves this open, and its reference gives 0.
+        if to.bits < 8u && extended(whole.x, to).x != whole.x {
+            whole.x = 0u;
+        }
     } else if to.kind < SIGNED {
         return vec2(narrow_float(float_of_integer(code, source.kind == SIGNED && code.y >= SIGN), to), 0u);
     }

@@ -57,6 +57,13 @@ fn a_float8_saturates_unless_told_not_to() {
 }
 
 #[test]
+fn a_float_past_a_few_bits_is_zero() {
+    let x = Array::new(F32, &[5], [-9.0, -8.5, 7.9, 8.0, 1e20]);
+    let [got, _] = Trial::new("Cast").attr("to", I4).input("a", x).outputs();
+    assert!(same(&got[0], &Array::new(I4, &[5], [0, -8, 7, 0, 0])));
+}
+
+#[test]
 fn ops_that_move_data_take_them_at_any_offset() {
     let mut rng = Rng::new(2);
     for dtype in SMALL {

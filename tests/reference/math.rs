@@ -154,6 +154,7 @@ fn whole_part(x: f64, dtype: DType) -> Number {
         DType::I64 => (x as i64).into(),
         DType::U64 => (x as u64).into(),
         DType::U32 => (x as u32).into(),
+        _ if dtype.bits() < 8 && Number::from(x as i32).to(dtype) != Number::from(x as i32) => 0.into(),
         _ => (x as i32).into(),
     }
 }

@@ -282,8 +282,8 @@ impl Placer<'_> {
     pub(super) fn cast_item(&mut self, item: Item, from: Elem, to: Elem) -> Option<Item> {
         let item = match (from.is_float(), to) {
             _ if from == to => return Some(item),
-            // The op's attributes say how these round.
-            _ if to.is_small() && to.is_float() => return None,
+            // Only the op knows what these make of a value that they don't hold.
+            _ if to.is_small() && (to.is_float() || from.is_float()) => return None,
             (_, Elem::BOOL) => {
                 let zero = if from.is_float() { Item::Float(0.0) } else { Item::Int(0) };
                 let is_zero = self.apply("Equal", from, &[item, zero])?;
