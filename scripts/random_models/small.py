@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from builder import Builder
+from builder import Builder, Rejected, Value
 from onnx import TensorProto, helper
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 from steps import Step
@@ -14,9 +14,16 @@ INTEGERS = ["INT4", "UINT4", "INT2", "UINT2"]
 FORMATS = [name for name in GGUF_FORMATS if not name.startswith(("gguf:iq1", "gguf:iq2", "gguf:iq3"))]
 
 
+def singles(g: Builder) -> Value:
+    """NumPy counts some of the small dtypes as floats."""
+    if (x := g.pick("f", 1, exact=True)).dtype != np.float32:
+        raise Rejected
+    return x
+
+
 def cast_and_move(g: Builder) -> object:
     to = TensorProto.DataType.Value(g.random.choice([*FLOATS, "BFLOAT16"]))
-    x = g.add("Mul", g.pick("f", 1, exact=True), g.constant(g.random.choice([1.25, 5.5, 0.75]), "f4"))
+    x = g.add("Mul", singles(g), g.constant(g.random.choice([1.25, 5.5, 0.75]), "f4"))
     return g.add("Cast", g.add("Transpose", g.add("Cast", x, to=to)), to=TensorProto.FLOAT)
 
 
@@ -24,7 +31,7 @@ def quantise(g: Builder) -> object:
     name = g.random.choice(FLOATS + INTEGERS)
     dtype = helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(name))
     factors = g.constant(g.random.choice([0.125, 0.5, 1.5]), "f4"), g.constant(int(name in INTEGERS), dtype)
-    return g.add("DequantizeLinear", g.add("QuantizeLinear", g.pick("f", exact=True), *factors), *factors)
+    return g.add("DequantizeLinear", g.add("QuantizeLinear", singles(g), *factors), *factors)
 
 
 def pack(g: Builder) -> object:
