@@ -144,8 +144,10 @@ fn matrices_around_every_tile() {
     let mut rng = Rng::new(14);
     let Some(variant) = on_matrices("Gemm", "cooperative_small") else { return };
     for (round, size) in around(&[16, 32, 64, 96, 128]).enumerate() {
-        let k = 40 + 8 * round;
-        assert_eq!(gemm(&mut rng, F16, [size, 72, k], [false; 2]).check()[0], Some(variant));
+        // From a depth of 64, `sliced` takes so small a product if its columns lie in quads.
+        let short = 40 + 8 * (round % 3);
+        let k = if size % 4 == 0 { short } else { 40 + 8 * round };
+        assert_eq!(gemm(&mut rng, F16, [size, 72, short], [false; 2]).check()[0], Some(variant));
         assert_eq!(gemm(&mut rng, F16, [33, size, k], [false, true]).check()[0], Some(variant));
     }
     assert_eq!(gemm(&mut rng, F16, [9, 136, 2056], [false; 2]).check()[0], Some(variant));
