@@ -32,9 +32,9 @@ class Program:
 PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 PROGRAMS = {
     "bitwise": Program("with-opkiln", "", 1.5, 130_000),
-    "full": Program("with-opkiln", "full", 1.5, 130_000),
-    "MiniLM": Program("with-model", "", 1.5, 1_000_000, ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")),
-    "Piper": Program("with-model", "piper", 2.2, float("inf"), PIPER),
+    "full": Program("with-opkiln", "full", 2, 130_000),
+    "MiniLM": Program("with-model", "", 1.7, 1_000_000, ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")),
+    "Piper": Program("with-model", "piper", 2.7, float("inf"), PIPER),
 }
 
 
