@@ -39,7 +39,7 @@ fn quantize_at_any_granularity() {
         let (from, by, to) = (rng.pick(&[F32, F16, I32]), rng.pick(&[F32, F16, I32]), rng.pick(&QUANTISED));
         let reach = if to.bits() == 8 { 600 } else { 60_000 };
         let trial =
-            trial.input("x", rng.uniform(from, &shape, -reach, reach)).attr("precision", rng.pick(&[0, 0, 1, 10]));
+            trial.input("x", rng.uniform(from, &shape, -reach, reach)).attr("precision", rng.pick(&[0, 0, 1, 10, 16]));
         let trial = trial.input("scale", rng.uniform(by, &scales, 1, 8));
         match rng.below(4) {
             0 => trial.check(),
@@ -202,7 +202,7 @@ fn bad_scales_are_refused() {
         call(&[6]).input("zero_point", rng.array(U8, &[])).fails(Invalid, "zero point");
     }
     let quantize = Trial::new("QuantizeLinear").input("x", rng.array(F32, &[3])).input("scale", scalar(F32, 1));
-    quantize.clone().attr("precision", 16).fails(Unsupported, "precision 16");
+    quantize.clone().attr("precision", 11).fails(Unsupported, "precision 11");
     quantize.attr("output_dtype", I8).input("zero_point", scalar(U8, 0)).fails(Invalid, "int8");
 }
 

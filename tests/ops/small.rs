@@ -114,6 +114,6 @@ fn bfloat16_gives_what_f32_does_rounded_once() {
     }
     for name in ["Add", "Attention", "Conv", "Gelu", "Gemm", "LayerNormalization", "LSTM", "MatMul", "Softmax", "Split"]
     {
-        assert_eq!(checked.contains(&name), runner.op(name).is_some_and(|op| is_wanted(op)), "{name}");
+        assert_eq!(checked.contains(&name), runner.op(name).is_some_and(is_wanted), "{name}");
     }
 }

@@ -1,6 +1,6 @@
 //! The `quant` ops.
 
-use opkiln::DType::{self, F16, F32, I32, U8};
+use opkiln::DType::{self, BF16, F16, F32, I32, U8};
 use opkiln::conformance::{Array, Case, Number};
 
 use super::support::{Read, broadcast, common_shape, map, ravel, unravel, wrap};
@@ -48,7 +48,7 @@ fn quantize(case: &Case) -> Array {
     let dtype = case.optional("zero_point").map(|zero| zero.dtype()).or(case.dtype("output_dtype")).unwrap_or(U8);
     let precision = case.dtype("precision").unwrap_or(case.input("scale").dtype());
     let whole = precision == I32 && case.input("x").dtype() == I32;
-    let precision = if precision == F16 { F16 } else { F32 };
+    let precision = if matches!(precision, F16 | BF16) { precision } else { F32 };
     let round = move |x: Number| if whole { x.float() } else { x.to(precision).float() };
     scaled(case, dtype, move |x, scale, zero| saturate(round((round(x) / round(scale)).into()), zero, dtype))
 }

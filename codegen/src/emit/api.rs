@@ -100,7 +100,7 @@ impl<'a> Api<'a> {
         }
         doc.extend(unit.feature.map(|feature| format!("It needs the Cargo feature `{feature}`.\n")));
         for (var, own) in op.signature.type_vars.iter().enumerate() {
-            let dtypes: Vec<_> = unit.accepted(var).iter().map(|dtype| dtype.rust).collect();
+            let dtypes: Vec<_> = unit.accepted(var).iter().map(|dtype| names::code(dtype.rust)).collect();
             doc += &format!("`{}` is one of {}.\n", own.name, dtypes.join(", "));
         }
         doc.trim_end().to_owned()

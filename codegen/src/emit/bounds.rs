@@ -135,7 +135,8 @@ fn own_trait(
     let list = dtypes.iter().map(|dtype| dtype.rust).collect::<Vec<_>>().join(", ");
     let message = format!("{} doesn't accept `{{Self}}` as its {var}", unit.op.name);
     let note = format!("it accepts {list}");
-    let doc = names::doc(&format!("The dtypes that {} accepts as `{var}`: {list}.", unit.op.name));
+    let as_code = dtypes.iter().map(|dtype| names::code(dtype.rust)).collect::<Vec<_>>().join(", ");
+    let doc = names::doc(&format!("The dtypes that {} accepts as `{var}`: {as_code}.", unit.op.name));
     let (blanket, implied) = blanket.unzip();
     let listed = dtypes.iter().filter(|dtype| implied.as_ref().is_none_or(|implied| !implied.contains(dtype)));
     let (listed, bound) = (listed.copied().map(names::element), widest_bound(dtypes));
