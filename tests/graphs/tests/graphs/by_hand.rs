@@ -126,7 +126,7 @@ fn a_chain_is_one_dispatch_and_can_overwrite_an_input() -> Result<()> {
         let t = ops::tanh(&ops::sub(&ops::abs(&ops::add(&ops::mul(&a, &b)?, &c)?)?, &a)?)?;
         let want = ops::max(&[&ops::add(&ops::relu(&ops::add(&t, &t)?)?, &t)?, &ops::neg(&b)?])?;
         assert_eq!(agree(|| ops::ten(&a, &b, &c), want.clone())?, [variant]);
-        let half = Tensor::from_slice(&gpu, &[0.5f32], &[])?;
+        let half = Tensor::from_slice(&gpu, &[0.5f32], [])?;
         let mut t = ops::sub(&ops::mul(&ops::add(&ops::mul(&a, &b)?, &c)?, &a)?, &half)?;
         for term in [&b, &c] {
             t = ops::add(&ops::mul(&t, &a)?, term)?;
