@@ -70,9 +70,12 @@ struct Recurrence {
     dims: [usize; 4],
 }
 
+/// A column's state after its last token, and its output for each token.
+type Run = (Vec<f64>, Vec<f64>);
+
 impl Recurrence {
     /// A column of an output head's state after `count` tokens, and its unscaled output for each.
-    fn run(&self, [sample, head, column]: [usize; 3], count: usize) -> (Vec<f64>, Vec<f64>) {
+    fn run(&self, [sample, head, column]: [usize; 3], count: usize) -> Run {
         let ([batch, tokens, rows, columns], all) = (self.dims, self.heads[0].max(self.heads[2]));
         let place = |token: usize, of: usize| token * self.heads[of] + head / (all / self.heads[of]);
         let past = |row| self.past.as_ref().map(|past| past.at((place(sample, 2) * rows + row) * columns + column));
@@ -118,7 +121,7 @@ fn linear_attention(case: &Case) -> Vec<Array> {
     });
     let runs: Arc<Vec<OnceLock<_>>> = Arc::new(vec![OnceLock::new(); batch * heads * columns]);
     let partial = recurrence.clone();
-    let whole = move |[sample, head, column]: [usize; 3], read: &dyn Fn(&(Vec<f64>, Vec<f64>)) -> f64| {
+    let whole = move |[sample, head, column]: [usize; 3], read: &dyn Fn(&Run) -> f64| {
         read(
             runs[(sample * heads + head) * columns + column]
                 .get_or_init(|| recurrence.run([sample, head, column], tokens)),
