@@ -122,19 +122,26 @@ fn a_bin_of_many_pixels() {
 #[test]
 #[ignore = "for a driver that cuts loops"]
 fn linear_attention_over_many_tokens() {
-    right_or_refused(14_000, |rng, tokens| {
-        let trial = Trial::new("LinearAttention").attr("q_num_heads", 1).attr("kv_num_heads", 1);
-        let ports = ["query", "key", "value", "beta"].into_iter();
-        let trial = ports.fold(trial, |trial, port| trial.input(port, rng.uniform(F32, &[1, tokens, 1], 0.5, 1.0)));
-        trial.attr("update_rule", "delta").tolerance(0.0, 1e-4)
-    });
+    for (too_long, size) in [(14_000, 1), (2000, 1024)] {
+        right_or_refused(too_long, |rng, tokens| {
+            let mut trial = Trial::new("LinearAttention").attr("q_num_heads", 1).attr("kv_num_heads", 1);
+            for (port, size) in [("query", size), ("key", size), ("value", 1), ("beta", 1)] {
+                let bound = (size as f64).sqrt().recip();
+                trial = trial.input(port, rng.uniform(F32, &[1, tokens, size], bound / 2.0, bound));
+            }
+            trial.attr("update_rule", "delta").tolerance(0.0, 1e-4)
+        });
+    }
 }
 
+/// Along an outer axis, each turn also enters and leaves the loops of the others.
 #[test]
 #[ignore = "for a driver that cuts loops"]
 fn an_integer_convolution_with_a_long_filter() {
-    right_or_refused(270_000, |rng, taps| {
-        let mut bytes = || rng.array(opkiln::DType::I8, &[1, 1, taps]);
-        Trial::new("ConvInteger").input("x", bytes()).input("w", bytes())
-    });
+    for (too_long, inner) in [(270_000, &[][..]), (24_000, &[1]), (14_000, &[1, 1])] {
+        right_or_refused(too_long, |rng, taps| {
+            let mut bytes = || rng.array(opkiln::DType::I8, &[&[1, 1, taps], inner].concat());
+            Trial::new("ConvInteger").input("x", bytes()).input("w", bytes())
+        });
+    }
 }

@@ -28,13 +28,13 @@ pub fn window_overlap(kernel: &[i64], window: &ConvWindow) -> Eval<WindowOverlap
         let period = ceil_div(dilation, common)?;
         overlap.periods.push(period)?;
         overlap.search = add(overlap.search, period.min(windows))?;
-        // A loop takes a turn for each window, and one to leave.
-        let entered = covering;
+        // A loop takes a turn for each window. Leaving it takes one, and one for each loop inside it.
+        let leaving = mul(covering, (kernel.len() + 1 - overlap.periods.len()) as i64)?;
         covering = mul(covering, ceil_div(size, ceil_div(stride, common)?)?.min(ceil_div(windows, period)?))?;
-        overlap.turns = add(overlap.turns, add(entered, covering)?)?;
+        overlap.turns = add(overlap.turns, add(leaving, covering)?)?;
     }
     // The axes that the image lacks are outer loops of one turn.
-    Ok(WindowOverlap { turns: add(overlap.turns, 4)?, ..overlap })
+    Ok(WindowOverlap { turns: add(overlap.turns, 7)?, ..overlap })
 }
 
 /// The longest of the padded axes, the strides and the dilations.
@@ -78,7 +78,7 @@ mod tests {
     fn a_dilation_spreads_the_windows_that_cover_a_pixel() {
         let window = conv_window(&[40, 40], &[3, 6], &[1, 4], &[1, 6], &[0, 1, 0, 2], 0, false).unwrap();
         let overlap = window_overlap(&[3, 6], &window).unwrap();
-        assert_eq!((&*overlap.periods, overlap.search, overlap.turns), (&[1, 3][..], 4, 17));
+        assert_eq!((&*overlap.periods, overlap.search, overlap.turns), (&[1, 3][..], 4, 21));
         assert_eq!(window_reach(&[40, 40], &window), Ok(43));
         assert!(window_overlap(&[1], &ConvWindow::default()).is_ok());
     }
@@ -88,5 +88,11 @@ mod tests {
         assert_eq!(*window_spans(&[4, 2], &[3, 2], &[2, 1], &[1, 0, 1, 0]).unwrap(), [7, 3]);
         assert_eq!(window_spans(&[4], &[2], &[], &[0, -1]).unwrap_err().to_string(), "pad -1 is negative");
         assert!(window_spans(&[4], &[2], &[i64::MAX], &[]).is_err() && window_spans(&[4], &[], &[], &[]).is_err());
+    }
+
+    #[test]
+    fn a_window_along_the_outermost_axis_takes_six_turns() {
+        let window = conv_window(&[1; 3], &[100, 1, 1], &[1; 3], &[1; 3], &[99, 0, 0, 99, 0, 0], 0, false).unwrap();
+        assert_eq!(window_overlap(&[100, 1, 1], &window).unwrap().turns, 610);
     }
 }
