@@ -126,7 +126,8 @@ fn linear_attention_over_many_tokens() {
         right_or_refused(too_long, |rng, tokens| {
             let mut trial = Trial::new("LinearAttention").attr("q_num_heads", 1).attr("kv_num_heads", 1);
             for (port, size) in [("query", size), ("key", size), ("value", 1), ("beta", 1)] {
-                let bound = (size as f64).sqrt().recip();
+                // Long keys are small, so that every token adds to the state and no element cancels.
+                let bound = (size as f64).recip();
                 trial = trial.input(port, rng.uniform(F32, &[1, tokens, size], bound / 2.0, bound));
             }
             trial.attr("update_rule", "delta").tolerance(0.0, 1e-4)
