@@ -128,7 +128,7 @@ impl Compiler {
             compiled.files.insert("models.rs".into(), emit::root(&built)?);
             if kernels {
                 let ops = catalog.generate(&calls)?;
-                compiled.files.extend(ops.files().map(|(path, text)| emit::op_file(path, text)));
+                compiled.files.extend(ops.files().map(|(path, text)| (format!("models/ops/{path}"), text.to_owned())));
             }
             Ok(compiled)
         })

@@ -111,7 +111,8 @@ pub(crate) fn operator(
     let rust = print(if options.for_models { models::outlined(rust) } else { rust });
     let mut kernels = BTreeMap::new();
     for (id, kernel) in &specialised.kernels {
-        kernels.insert(*id, (print(kernels::definition(kernel, op)?)?, kernel.wgsl.clone()));
+        let wgsl = if options.for_models { crate::kernel::compact(&kernel.wgsl) } else { kernel.wgsl.clone() };
+        kernels.insert(*id, (print(kernels::definition(kernel, op)?)?, wgsl));
     }
     let file = std::path::Path::new(&op.span.source.name).iter().rev().take(2).collect::<Vec<_>>();
     let origin = file.iter().rev().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");

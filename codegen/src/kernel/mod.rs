@@ -1,6 +1,7 @@
 //! Stages 4 and 5: from a pass and some facts to a validated kernel.
 
 mod aliases;
+mod compact;
 mod context;
 mod declarations;
 mod opaque;
@@ -20,6 +21,7 @@ use crate::fold::{Facts, Unknown};
 use crate::ir::{Expr, Value, digest};
 use crate::model::{Pass, Resource};
 use crate::read::SearchPath;
+pub(crate) use compact::compact;
 use context::{Read, Reading};
 pub(crate) use prune::Features;
 use render::Renderer;

@@ -1,5 +1,7 @@
 //! WGSL as tokens, for the rewrites that work on its text.
 
+const LINE_BREAKS: [char; 7] = ['\n', '\r', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}'];
+
 #[derive(Clone, Copy)]
 pub(super) struct Token<'a> {
     pub text: &'a str,
@@ -36,7 +38,7 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
     // The length of the character at a place, if it can be part of a word.
     let letter = |at: usize| match bytes[at] {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' => 1,
-        0x80.. => text[at..].chars().next().filter(|c| !c.is_whitespace()).map_or(0, char::len_utf8),
+        0x80.. => text[at..].chars().next().filter(|c| !is_blank(*c)).map_or(0, char::len_utf8),
         _ => 0,
     };
     let (mut tokens, mut at) = (Vec::new(), 0);
@@ -44,7 +46,7 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
         let start = at;
         match bytes[at] {
             b' ' | b'\t'..=b'\r' => at += 1,
-            b'/' if text[at..].starts_with("//") => at += text[at..].find('\n').unwrap_or(text.len() - at),
+            b'/' if text[at..].starts_with("//") => at += text[at..].find(LINE_BREAKS).unwrap_or(text.len() - at),
             b'/' if text[at..].starts_with("/*") => at += block_comment(&bytes[at..]),
             0x80.. if letter(at) == 0 => at = text.ceil_char_boundary(at + 1),
             _ => {
@@ -60,6 +62,11 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
         }
     }
     tokens
+}
+
+/// WGSL counts the two marks of direction as blank.
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200e}' | '\u{200f}')
 }
 
 /// The length of the comment that `bytes` start with. Such comments nest.

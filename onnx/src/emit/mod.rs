@@ -20,7 +20,6 @@ pub(crate) use interface::port_names;
 
 /// The most bytes of a variable's name that come from the model.
 const MAX_HINT: usize = 40;
-const WGSL_LINE_BREAKS: [char; 7] = ['\n', '\r', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}'];
 
 /// The contents of a model's module. `ops` must be in its scope.
 pub(crate) fn module(name: &Ident, file: &str, model: &Imported, program: &Program) -> Result<String> {
@@ -61,13 +60,6 @@ pub(crate) fn root(models: &[Ident]) -> Result<String> {
             include!("models/ops/ops.rs");
         }
     })
-}
-
-/// One of the generator's files, with its path. A model has many kernels, and their margins and comments are a fifth of them.
-pub(crate) fn op_file(path: &str, text: &str) -> (String, String) {
-    let is_code = |line: &&str| !line.starts_with("//") || line.contains("*/") || line.contains("/*");
-    let compact = || text.split_inclusive(WGSL_LINE_BREAKS).map(str::trim_start).filter(is_code).collect();
-    (format!("models/ops/{path}"), if path.ends_with(".wgsl") { compact() } else { text.to_owned() })
 }
 
 fn print(tokens: TokenStream) -> Result<String> {
