@@ -9,6 +9,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::tokens::comment;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Features {
     pub f16: bool,
@@ -64,8 +66,7 @@ fn items(text: &str) -> Vec<Item<'_>> {
         at += 1;
         match bytes[start] {
             b' ' => {}
-            b'/' if bytes.get(at) == Some(&b'/') => at += text[at..].find('\n').unwrap_or(text.len() - at),
-            b'/' if bytes.get(at) == Some(&b'*') => at += text[at..].find("*/").map_or(text.len() - at, |end| end + 2),
+            b'/' if let Some(length) = comment(&bytes[start..]) => at = start + length,
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'@' | 0x80.. => {
                 while at < bytes.len() && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..) {
                     at += 1;
@@ -166,6 +167,12 @@ mod tests {
         );
         assert_eq!(pruned.features, Features::default());
         assert_eq!(pruned.original_offset(8), text.find("fn b"));
+    }
+
+    #[test]
+    fn comments_nest() {
+        let main = "fn main() { /* /* a */ dead(); } */ }\n";
+        assert_eq!(prune(&format!("{main}fn dead() {{}}\n")).text, main);
     }
 
     #[test]

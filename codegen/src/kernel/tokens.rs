@@ -1,7 +1,5 @@
 //! WGSL as tokens, for the rewrites that work on its text.
 
-const LINE_BREAKS: [char; 7] = ['\n', '\r', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}'];
-
 #[derive(Clone, Copy)]
 pub(super) struct Token<'a> {
     pub text: &'a str,
@@ -46,8 +44,7 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
         let start = at;
         match bytes[at] {
             b' ' | b'\t'..=b'\r' => at += 1,
-            b'/' if text[at..].starts_with("//") => at += text[at..].find(LINE_BREAKS).unwrap_or(text.len() - at),
-            b'/' if text[at..].starts_with("/*") => at += block_comment(&bytes[at..]),
+            b'/' if let Some(length) = comment(&bytes[at..]) => at += length,
             0x80.. if letter(at) == 0 => at = text.ceil_char_boundary(at + 1),
             _ => {
                 while at < bytes.len()
@@ -69,7 +66,29 @@ fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200e}' | '\u{200f}')
 }
 
-/// The length of the comment that `bytes` start with. Such comments nest.
+/// The length of the comment that `bytes` start with, if they do.
+pub(super) fn comment(bytes: &[u8]) -> Option<usize> {
+    match bytes {
+        [b'/', b'/', ..] => Some(line(bytes)),
+        [b'/', b'*', ..] => Some(block_comment(bytes)),
+        _ => None,
+    }
+}
+
+/// The length of the first line. Beyond ASCII, WGSL's lines end at U+0085, U+2028 and U+2029.
+fn line(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    loop {
+        match rest {
+            [] | [b'\n'..=b'\r', ..] | [0xc2, 0x85, ..] | [0xe2, 0x80, 0xa8 | 0xa9, ..] => {
+                return bytes.len() - rest.len();
+            }
+            [_, after @ ..] => rest = after,
+        }
+    }
+}
+
+/// Such comments nest.
 fn block_comment(bytes: &[u8]) -> usize {
     let (mut at, mut depth) = (2, 1);
     while depth > 0 && at < bytes.len() {
