@@ -50,11 +50,11 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
 
     let mut failures = 0;
     for workload in &workloads {
-        let (id, own) = (&workload.case.name, workload.op.name());
+        let (id, own) = (&workload.case.name, workload.op.label());
         let args = runner.upload(&workload.case)?;
         let is_candidate =
-            |op: &Op| has("--sweep") && op.name().strip_prefix(own).is_some_and(|rest| rest.starts_with('['));
-        let candidates = dynamic::ops().iter().filter(|op| op.name() == own || is_candidate(op));
+            |op: &Op| has("--sweep") && op.label().strip_prefix(own).is_some_and(|rest| rest.starts_with('['));
+        let candidates = dynamic::ops().iter().filter(|op| op.label() == own || is_candidate(op));
         // Side by side, since the driver takes a while to compile each.
         let outcomes: Vec<_> = std::thread::scope(|scope| {
             let (runner, args) = (&runner, &args);
@@ -63,7 +63,7 @@ fn main() -> std::result::Result<ExitCode, Box<dyn std::error::Error>> {
             judging.into_iter().map(|(op, outcome)| (op, outcome.join().expect("a check panicked"))).collect()
         });
         for (op, outcome) in outcomes {
-            let tunables = &op.name()[own.len()..];
+            let tunables = &op.label()[own.len()..];
             match outcome {
                 Outcome::Passed { variant } => {
                     let micros = time(&gpu, op, &args)?;

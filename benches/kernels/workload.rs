@@ -26,7 +26,8 @@ pub enum Metric {
 impl Workload {
     /// `targets` names all that have one.
     pub fn answers_to(&self, id: &str) -> bool {
-        [self.case.name.as_str(), self.op.name(), &self.set].contains(&id) || (id == "targets" && self.target.is_some())
+        [self.case.name.as_str(), self.op.label(), &self.set].contains(&id)
+            || (id == "targets" && self.target.is_some())
     }
 }
 
@@ -36,7 +37,7 @@ pub fn read_all() -> Result<Vec<Workload>, Box<dyn Error>> {
     let sets = sets.collect::<Result<Vec<_>, _>>()?;
     let mut workloads = Vec::new();
     for op in dynamic::ops() {
-        let files = sets.iter().map(|set| (set.file_name(), set.path().join(op.name()).join("bench.json")));
+        let files = sets.iter().map(|set| (set.file_name(), set.path().join(op.label()).join("bench.json")));
         for (set, file) in files.filter(|(_, file)| file.exists()) {
             let cases = Case::read_file(&file)?;
             let json: Json = serde_json::from_str(std::fs::read_to_string(&file)?.trim_start_matches('\u{feff}'))?;

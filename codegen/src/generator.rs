@@ -209,8 +209,11 @@ impl Generator {
         let candidate = job.candidate.as_ref().map(|(number, tunables)| (*number, tunables.describe()));
         let set = job.folder.parent().map(name_of).unwrap_or_default();
         let candidate = candidate.as_ref().map(|(number, tunables)| (*number, tunables.as_str()));
-        let emitted = emit::operator(&specialised, self.is_opkiln.then_some(set), candidate, self.options())?;
         let name = format!("{}.{}", specialised.op.domain, specialised.op.name);
+        // One of opkiln's that shares its name with one of ONNX's goes by its folder's, which has the domain.
+        let is_ours = self.is_opkiln || job.folder.starts_with(self.runtime_folder()?.join("ops"));
+        let label = if is_ours && name_of(&job.folder) == name { &name } else { &specialised.op.name };
+        let emitted = emit::operator(&specialised, label, self.is_opkiln.then_some(set), candidate, self.options())?;
         Ok(Built { name, set: set.to_owned(), row: summary::row(&specialised), emitted, time: start.elapsed() })
     }
 
@@ -265,6 +268,7 @@ fn absent_op(folder: &Path, runtime: &Path) -> Result<emit::Absent> {
     Ok(emit::Absent {
         domain: manifest.text("domain")?.unwrap_or("ai.onnx").to_owned(),
         name: manifest.require("name")?.str()?.to_owned(),
+        label: name_of(folder).to_owned(),
         feature: folder.parent().map(name_of).unwrap_or_default().to_owned(),
     })
 }

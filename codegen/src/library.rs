@@ -60,18 +60,30 @@ impl Library {
         Ok(own.chain(shared.map(|folder| (name_of(&folder).to_owned(), folder))).collect())
     }
 
-    /// The op that `name` stands for, in any case or style.
+    /// The op that `name` stands for, in any case or style, with or without its domain.
     pub fn find(&self, name: &str, span: &Span) -> std::result::Result<Callee, Vec<Diagnostic>> {
-        let (ops, wanted) = (self.ops.get_or_init(|| self.list()).as_ref().map_err(Clone::clone)?, snake(name));
+        let ops = self.ops.get_or_init(|| self.list()).as_ref().map_err(Clone::clone)?;
+        let (domain, wanted) = split(name);
         let mut error = None;
-        for (_, folder) in ops.iter().filter(|(own, _)| snake(own) == wanted) {
+        // A bare name never means an op that is listed with its domain.
+        let is_wanted = |own: &str| snake(split(own).1) == snake(wanted) && (domain.is_some() || !own.contains('.'));
+        for (_, folder) in ops.iter().filter(|(own, _)| is_wanted(own)) {
             let (manifest, search) = self.read(folder)?;
+            let own = manifest.text("domain")?.filter(|own| !own.is_empty()).unwrap_or("ai.onnx");
+            if domain.is_some_and(|domain| domain != own) {
+                continue;
+            }
             if manifest.get("graph").is_none() {
                 return Ok(Callee::new(check::operator(&manifest, &search, &[], false)?)?);
             }
             error = Some(span.error(format!("`{name}` is a graph, and no graph can call one")).hint("write it out"));
         }
-        let names = ops.iter().map(|(own, _)| heck::AsLowerCamelCase(own).to_string());
+        let names = ops.iter().map(|(own, _)| heck::AsLowerCamelCase(split(own).1).to_string());
         Err(error.unwrap_or_else(|| span.error(format!("there is no op `{name}`")).suggest(name, names)).into())
     }
+}
+
+/// A name's domain, if it has one, and the rest.
+fn split(name: &str) -> (Option<&str>, &str) {
+    name.rsplit_once('.').map_or((None, name), |(domain, rest)| (Some(domain), rest))
 }

@@ -35,7 +35,7 @@ pub fn list_kernels(ops: &[&Op], is_browser: bool) -> Result<String> {
         true => plain_browser(),
         false => Caps { is_browser, matrices: true, max_immediate_size: 128, ..plain_browser() },
     };
-    let of_ops = ops.iter().flat_map(|op| op.kernels.iter().map(|kernel| (op.name(), *kernel)));
+    let of_ops = ops.iter().flat_map(|op| op.kernels.iter().map(|kernel| (op.label(), *kernel)));
     let mut seen = HashSet::new();
     let mut listed = Vec::new();
     for (op, kernel) in of_ops.chain([("Tensor", &transfer::KERNEL), ("Tensor", &convert::KERNEL)]) {

@@ -132,7 +132,7 @@ impl Runner {
     pub fn outputs(&self, case: &Case) -> Result<Vec<Array>> {
         let op = self.require(case)?;
         let args = ports::fit(case, op).and_then(|case| self.upload(&case));
-        let outputs = op.call(&self.gpu, &args.map_err(|error| error.in_op(op.name(), ""))?)?;
+        let outputs = op.call(&self.gpu, &args.map_err(|error| error.in_op(op.label(), ""))?)?;
         outputs.0.iter().map(|(_, tensor)| Ok(download(tensor)?.0)).collect()
     }
 
@@ -281,7 +281,7 @@ fn host_value(name: &str, array: &Array) -> Result<Value> {
 fn with_own_names(case: &Case, op: &Op) -> Case {
     let mut case = case.clone();
     // A copy of an op with other tunables has them after its name.
-    case.op = op.name().split('[').next().unwrap_or_default().to_owned();
+    case.op = op.label().split('[').next().unwrap_or_default().to_owned();
     for (name, _) in &mut case.inputs {
         *name = position(op.inputs(), name).map_or(name.as_str(), |port| op.inputs()[port].name()).to_owned();
     }

@@ -68,6 +68,8 @@ pub fn ops() -> &'static [&'static Op] {
 }
 
 /// The op with this name, such as `Add`, `ai.onnx.Add` or `com.microsoft.MatMulNBits`.
+///
+/// Where two domains have an op of one name, such as `Gelu`, the name alone means ONNX's.
 pub fn op(name: &str) -> Result<&'static Op> {
     let found = ops().iter().copied().find(|op| op.answers_to(name));
     found.ok_or_else(|| {
@@ -77,14 +79,24 @@ pub fn op(name: &str) -> Result<&'static Op> {
     })
 }
 
-/// Whether `name` is `own`, with or without the domain.
-fn is_named(domain: &str, own: &str, name: &str) -> bool {
-    name.strip_prefix(domain).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name) == own
+/// Whether `name` is an op's label, or its name with its domain.
+fn is_named(domain: &str, label: &str, name: &str) -> bool {
+    name == label || without(domain, name) == Some(without(domain, label).unwrap_or(label))
+}
+
+fn without<'a>(domain: &str, name: &'a str) -> Option<&'a str> {
+    name.strip_prefix(domain)?.strip_prefix('.')
 }
 
 impl Op {
     /// The name, without the domain.
     pub fn name(&self) -> &'static str {
+        without(self.domain, self.label()).unwrap_or(self.label())
+    }
+
+    /// Its shortest name, which errors and its folder have: with the domain only if ONNX has an op of that name too.
+    #[doc(hidden)]
+    pub fn label(&self) -> &'static str {
         self.info.name
     }
 
@@ -106,7 +118,7 @@ impl Op {
     }
 
     pub(crate) fn answers_to(&self, name: &str) -> bool {
-        is_named(self.domain, self.name(), name)
+        is_named(self.domain, self.label(), name)
     }
 
     /// The inputs, in the order of the op's arguments. That isn't always ONNX's, so match them by [`Port::onnx_name`].
@@ -135,7 +147,7 @@ impl Op {
             let targets = lookup.targets()?;
             (self.run)(gpu, &lookup, &targets.iter().map(Vec::as_slice).collect::<Vec<_>>())
         };
-        call().map_err(|error| error.in_op(self.name(), ""))
+        call().map_err(|error| error.in_op(self.label(), ""))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::harness::RUNNERS;
 const COVERAGE: &str = "tests/ops/kernels.txt";
 
 pub fn case_file(op: &Op) -> PathBuf {
-    let mut files = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path().join(op.name()).join("test.json"));
+    let mut files = std::fs::read_dir("ops").unwrap().map(|set| set.unwrap().path().join(op.label()).join("test.json"));
     files.find(|file| file.exists()).unwrap_or_else(|| panic!("{op:?} has no test.json"))
 }
 
@@ -86,7 +86,7 @@ fn the_cases_take_no_fewer_kernels_than_recorded() {
     let (mut fewer, mut sums) = (Vec::new(), [0, 0]);
     for op in dynamic::ops().iter().filter(|op| is_wanted(op)) {
         let (taken, all) = (kernels_taken(op), op.kernels.len());
-        let recorded = lines.insert(op.name(), format!("{taken} of {all}"));
+        let recorded = lines.insert(op.label(), format!("{taken} of {all}"));
         // An op that isn't listed yet needs one, unless it has none.
         let least = recorded.map_or(all.min(1), |counts| counts.split(' ').next().unwrap().parse().unwrap());
         fewer.extend((taken < least).then(|| format!("{op:?}: the cases take {taken} of {all} kernels, not {least}")));

@@ -11,6 +11,7 @@ mod det;
 mod detect;
 mod device_profile;
 mod einsum;
+mod fused;
 mod harness;
 mod index;
 mod integer;

@@ -108,7 +108,7 @@ fn bfloat16_gives_what_f32_does_rounded_once() {
             for (got, wide) in got.iter().zip(runner.outputs(&wide).unwrap()) {
                 assert!(same(got, &converted(&wide, got.dtype())), "{op:?} {}", case.name);
             }
-            checked.push(op.name());
+            checked.push(op.label());
             break;
         }
     }

@@ -2,7 +2,8 @@
 //!
 //! A reference gives every output of its op, optional ones too, in the manifest's order. Ports go by
 //! the manifest's names, and attributes that the case leaves out are absent. Outputs are lazy, so
-//! that one element of a large result is cheap. References assume a valid case.
+//! that one element of a large result is cheap. References assume a valid case. An op goes by the name of its folder,
+//! such as `Gelu` or `com.microsoft.Gelu`.
 
 pub mod activation;
 mod bitwise;
@@ -13,6 +14,7 @@ mod conv;
 mod det;
 mod detect;
 mod einsum;
+mod fused;
 pub mod gguf;
 mod index;
 mod integer;
@@ -46,6 +48,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         det::reference,
         einsum::reference,
         detect::reference,
+        fused::reference,
         gguf::reference,
         index::reference,
         integer::reference,

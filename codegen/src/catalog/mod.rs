@@ -42,7 +42,7 @@ pub struct Catalog {
     generator: Generator,
     library: Library,
     own: Vec<Arc<Op>>,
-    /// By name. Each is read when it is first asked for.
+    /// By name, which has the domain where ONNX has an op of that name too. Each is read when it is first asked for.
     folders: HashMap<String, PathBuf>,
     read: RefCell<HashMap<String, Arc<Op>>>,
     composed: RefCell<fusion::Composed>,
@@ -95,12 +95,13 @@ impl Catalog {
 
     pub fn find(&self, domain: &str, name: &str) -> Result<Option<Arc<Op>>, Error> {
         let own = self.find_own(domain, name);
-        let Some(folder) = self.folders.get(name).filter(|_| own.is_none()) else { return Ok(own) };
+        let found = self.folders.get_key_value(&format!("{domain}.{name}")).or(self.folders.get_key_value(name));
+        let Some((key, folder)) = found.filter(|_| own.is_none()) else { return Ok(own) };
         let mut read = self.read.borrow_mut();
-        if !read.contains_key(name) {
-            read.insert(name.to_owned(), self.load(folder)?);
+        if !read.contains_key(key) {
+            read.insert(key.clone(), self.load(folder)?);
         }
-        Ok(read.get(name).filter(|op| op.operator.domain == domain).cloned())
+        Ok(read.get(key).filter(|op| op.domain() == domain && op.name() == name).cloned())
     }
 
     /// The ops of `calls`, with only the kernels that those may take. `ops.rs` includes the rest.

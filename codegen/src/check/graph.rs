@@ -167,8 +167,8 @@ impl<'a> Reader<'a> {
             (Form::Name(name), Some(Err(_)), _) => {
                 Err(span.error(format!("there is no tensor `{name}`")).suggest(name, self.tensors.keys()).into())
             }
-            (Form::Call, ..) if let Form::Name(name) = &ast.args[0].form => {
-                self.call(name, &ast.args[1..], text, &text.within_string(ast.args[0].range.clone()))
+            (Form::Call, ..) if let Some(name) = dotted(&ast.args[0]) => {
+                self.call(&name, &ast.args[1..], text, &text.within_string(ast.args[0].range.clone()))
             }
             (_, _, Some((_, name))) => self.call(name, &ast.args, text, &span),
             (_, Some(Err(error)), _) => Err(error.into()),
@@ -243,6 +243,15 @@ impl<'a> Reader<'a> {
             _ => return Err(span.error("expected a dtype or a type variable").hint("write `float16`, or `T`").into()),
         };
         Ok(signature::type_ref(&self.signature.type_vars, &Json { kind: Kind::Str(name), span })?)
+    }
+}
+
+/// A name, which may have a domain before it.
+fn dotted(ast: &Ast) -> Option<String> {
+    match &ast.form {
+        Form::Name(name) => Some(name.clone()),
+        Form::Member(name) => Some(format!("{}.{name}", dotted(&ast.args[0])?)),
+        _ => None,
     }
 }
 

@@ -8,6 +8,8 @@ use super::names;
 pub(crate) struct Absent {
     pub domain: String,
     pub name: String,
+    /// What calls by name know it as.
+    pub label: String,
     pub feature: String,
 }
 
@@ -26,7 +28,7 @@ impl Absent {
 
 /// The same for calls by name.
 pub(super) fn list(ops: &[Absent]) -> TokenStream {
-    let entries = ops.iter().map(|Absent { domain, name, feature }| quote!((#domain, #name, #feature)));
+    let entries = ops.iter().map(|Absent { domain, label, feature, .. }| quote!((#domain, #label, #feature)));
     quote! {
         /// The domain, the name and the feature of each op that isn't enabled.
         pub(crate) static ABSENT: &[(&str, &str, &str)] = &[#(#entries),*];

@@ -67,16 +67,17 @@ struct Unit<'a> {
     openings: params::Openings,
 }
 
-/// `candidate` numbers and describes a copy of the op with other tunables.
+/// `label` is the op's name in messages. `candidate` numbers and describes a copy of the op with other tunables.
 pub(crate) fn operator(
     specialised: &Specialised,
+    label: &str,
     feature: Option<&str>,
     candidate: Option<(usize, &str)>,
     options: Options,
 ) -> Result<Emitted> {
     let op = &specialised.op;
     let name = candidate.map_or(op.name.clone(), |(number, _)| format!("{}Candidate{number}", op.name));
-    let label = candidate.map_or(op.name.clone(), |(_, tunables)| format!("{}[{tunables}]", op.name));
+    let label = candidate.map_or(label.to_owned(), |(_, tunables)| format!("{label}[{tunables}]"));
     let (module, builder) = (module_name(&name), names::type_name(&name));
     let passes = op.variants.iter().flat_map(|variant| &variant.passes);
     let has_lengths = passes.flat_map(|pass| &pass.bindings).any(|binding| binding.length.is_some());

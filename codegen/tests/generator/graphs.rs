@@ -46,6 +46,16 @@ fn each_fault_is_named_where_it_is() {
 }
 
 #[test]
+fn a_domain_picks_among_ops_of_one_name() {
+    let call = |op: &str| error("domains", &format!(r#""graph": {{"y": "{op}(x, approximate='fast')"}}"#));
+    assert!(call("com.microsoft.gelu").contains("Gelu has no `approximate`"));
+    for op in ["gelu", "ai.onnx.Gelu"] {
+        assert!(call(op).contains("approximate can't be"), "{}", call(op));
+    }
+    assert!(call("com.microsoft.relu").contains("there is no op `com.microsoft.relu`"));
+}
+
+#[test]
 fn a_graph_has_a_limit() {
     let entries: String = (1..10_000).map(|i| format!(r#", "v{i}": "-v{}""#, i - 1)).collect();
     assert!(error("long graph", &format!(r#""graph": {{"v0": "-x"{entries}}}"#)).contains("at most 256 calls"));
