@@ -66,7 +66,7 @@ pub use half::{bf16, f16};
 pub use opkiln_core::DType;
 use opkiln_core::eval;
 pub use plan::{Plan, Step};
-pub use tensor::{MAX_RANK, Tensor};
+pub use tensor::{MAX_RANK, Reading, Tensor};
 
 /// The operators.
 ///

@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use super::quirks;
 use super::wgpu::wgt::PollType;
@@ -275,8 +276,13 @@ impl Backend for Device {
         self.call(false, &mut || buffer.unmap())
     }
 
-    fn poll(&self, wait: bool) -> Result<()> {
-        quirks::poll(&self.device, if wait { PollType::wait_indefinitely() } else { PollType::Poll })
+    fn latest(&self) -> Option<Handle> {
+        lock(&self.in_flight).back().cloned().map(Handle::new)
+    }
+
+    fn poll(&self, submission: Option<&Handle>, timeout: Option<Duration>) -> Result<()> {
+        let wait = PollType::Wait { submission_index: submission.map(Handle::get::<quirks::Index>).cloned(), timeout };
+        quirks::poll(&self.device, if timeout == Some(Duration::ZERO) { PollType::Poll } else { wait })
     }
 
     fn verdicts(&self) -> &Verdicts {

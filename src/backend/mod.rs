@@ -9,6 +9,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use crate::Result;
 use crate::kernel::Kernel;
@@ -176,8 +177,11 @@ pub(crate) trait Backend: Shared {
     /// Shows a mapped buffer to `read`, and unmaps it.
     fn read_mapped(&self, buffer: &Handle, size: u64, read: &mut dyn FnMut(&[u8])) -> Result<()>;
 
-    /// Runs the callbacks of finished work, after waiting for all of it if `wait`.
-    fn poll(&self, wait: bool) -> Result<()>;
+    /// The latest submission that may still be running, for [`poll`](Self::poll). A browser has none.
+    fn latest(&self) -> Option<Handle>;
+
+    /// Runs the callbacks of finished work, after waiting at most `timeout` for a submission, or else for all.
+    fn poll(&self, submission: Option<&Handle>, timeout: Option<Duration>) -> Result<()>;
 
     /// What a browser has yet to say of the calls above. Natively, each gives its own error.
     fn verdicts(&self) -> &Verdicts;

@@ -22,6 +22,7 @@ pub(super) fn submit(queue: &wgpu::Queue, commands: wgpu::CommandBuffer) -> Opti
 /// `wgpu::Device::poll` panics if the driver loses the device meanwhile. It holds no lock by then, so that is caught.
 pub(super) fn poll(device: &wgpu::Device, how: PollType<Index>) -> Result<()> {
     match catch_unwind(AssertUnwindSafe(|| device.poll(how))) {
+        Ok(Err(wgpu::PollError::Timeout)) => Ok(()),
         Ok(polled) => polled.map(drop).map_err(|cause| error!(Device, "the device is lost: {cause}")),
         Err(panic) => match panic.downcast_ref::<String>().filter(|message| message.contains("Device::poll")) {
             Some(message) => Err(error!(Device, "the device is lost: {message}")),

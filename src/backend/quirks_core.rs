@@ -23,10 +23,16 @@ pub(super) fn submit(queue: &wgpu::Queue, commands: wgpu::CommandBuffer) -> Opti
 /// `wgpu::Device::poll` panics if the driver loses the device meanwhile.
 pub(super) fn poll(device: &wgpu::Device, how: PollType<Index>) -> Result<()> {
     let lost = |cause: &dyn std::fmt::Display| error!(Device, "the device is lost: {cause}");
-    match (device.as_core(), how) {
-        (Some(core), how) => core.poll(how).map_err(|cause| lost(&cause)),
-        (None, PollType::Poll) => device.poll(PollType::Poll).map_err(|cause| lost(&cause)),
-        (None, _) => device.poll(PollType::wait_indefinitely()).map_err(|cause| lost(&cause)),
+    let polled = match (device.as_core(), how) {
+        (Some(core), how) => match core.poll(how) {
+            Err(cause) => Err(cause.to_poll_error().ok_or_else(|| lost(&cause))?),
+            Ok(status) => Ok(status),
+        },
+        (None, PollType::Poll) => device.poll(PollType::Poll),
+        (None, PollType::Wait { timeout, .. }) => device.poll(PollType::Wait { submission_index: None, timeout }),
+    };
+    match polled {
+        Ok(_) | Err(wgpu::PollError::Timeout) => Ok(()),
+        Err(cause) => Err(lost(&cause)),
     }
-    .map(drop)
 }

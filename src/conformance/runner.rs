@@ -10,6 +10,7 @@ use super::{Array, Attribute, Case, Expected, Number, Outcome, POISON, Report, f
 use crate::dynamic::{AnyTensor, Args, Op, Port, Value, position};
 use crate::error::error;
 use crate::eval::Scalar;
+use crate::gpu::mapping::Wait;
 use crate::tensor::RawTensor;
 use crate::{DType, Gpu, Result};
 
@@ -247,7 +248,7 @@ fn cores() -> usize {
 /// A tensor's values, and whether a kernel left its bytes well formed and the poison after them alone.
 fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String>)> {
     let (gpu, range) = (tensor.gpu(), tensor.with_slack());
-    let bytes = pollster::block_on(gpu.read(Some(range))?.finish(true, <[u8]>::to_vec))?;
+    let bytes = pollster::block_on(gpu.read(Some(range))?.finish(Wait::Fully, <[u8]>::to_vec))?;
     let (dtype, end) = (tensor.dtype(), tensor.bytes() as usize);
     let overrun = (end..bytes.len()).find(|at| gpu.poisons() && bytes[*at] != POISON.to_le_bytes()[at % 4]);
     let slot =

@@ -160,7 +160,11 @@ impl Backend for StandIn {
         Ok(())
     }
 
-    fn poll(&self, _: bool) -> Result<()> {
+    fn latest(&self) -> Option<Handle> {
+        None
+    }
+
+    fn poll(&self, _: Option<&Handle>, _: Option<std::time::Duration>) -> Result<()> {
         Ok(())
     }
 }

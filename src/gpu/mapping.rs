@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::{Gpu, lock};
 use crate::Result;
@@ -14,13 +15,41 @@ use crate::error::error;
 pub(super) const SMALL_READ: u64 = 64 << 10;
 const MAX_SPARE: usize = 8;
 
+/// More than a frame loop makes for one read. An executor that has nothing else to do makes them in microseconds.
+const FREE_POLLS: u32 = 64;
+const NAP: Duration = Duration::from_millis(1);
+
+/// How long one poll of a future may wait for the device. A browser never does.
+#[derive(Clone, Copy)]
+pub(crate) enum Wait {
+    Never,
+    /// For a nap, once it is plain that an executor spins on the future.
+    Briefly,
+    Fully,
+}
+
+impl Wait {
+    pub fn fully_if(blocks: bool) -> Self {
+        if blocks { Self::Fully } else { Self::Briefly }
+    }
+}
+
 /// Whether something that the device does in its own time has succeeded.
-#[derive(Clone, Default)]
-pub(super) struct Signal(Arc<Mutex<(Option<bool>, Vec<Waker>)>>);
+#[derive(Clone)]
+pub(crate) struct Signal {
+    state: Arc<Mutex<(Option<bool>, Vec<Waker>)>>,
+    /// The last one that it depends on.
+    submission: Option<Handle>,
+}
 
 impl Signal {
+    /// For something that needs only what has been submitted so far.
+    pub fn new(gpu: &Gpu) -> Self {
+        Self { state: Arc::default(), submission: gpu.backend().latest() }
+    }
+
     pub fn callback(&self) -> Box<dyn FnOnce(bool) + Send> {
-        let state = self.0.clone();
+        let state = self.state.clone();
         Box::new(move |succeeded| {
             let (_, wakers) = std::mem::replace(&mut *lock(&state), (Some(succeeded), Vec::new()));
             wakers.into_iter().for_each(Waker::wake);
@@ -28,15 +57,22 @@ impl Signal {
     }
 
     pub fn outcome(&self) -> Option<bool> {
-        lock(&self.0).0
+        lock(&self.state).0
     }
 
-    pub async fn wait(&self, gpu: &Gpu, block: bool) -> Result<bool> {
+    pub async fn wait(&self, gpu: &Gpu, wait: Wait) -> Result<bool> {
+        let mut polls = 0u32;
         let outcome = poll_fn(|context| {
+            polls = polls.saturating_add(1);
+            let timeout = match wait {
+                Wait::Fully => None,
+                Wait::Briefly if polls > FREE_POLLS => Some(NAP),
+                _ => Some(Duration::ZERO),
+            };
             if self.outcome().is_none() {
-                gpu.backend().poll(block)?;
+                gpu.backend().poll(self.submission.as_ref(), timeout)?;
             }
-            match &mut *lock(&self.0) {
+            match &mut *lock(&self.state) {
                 (Some(succeeded), _) => return Poll::Ready(Ok(*succeeded)),
                 // A browser calls back by itself. Elsewhere only polling does, and opkiln starts no thread for it.
                 (_, wakers) if gpu.caps().is_browser => wakers.push(context.waker().clone()),
@@ -60,14 +96,14 @@ pub(crate) struct Mapping {
 
 impl Mapping {
     pub fn start(gpu: &Gpu, buffer: Handle, size: u64, batch: u64) -> Self {
-        let signal = Signal::default();
+        let signal = Signal::new(gpu);
         gpu.backend().map(&buffer, size, signal.callback());
         Self { buffer, size, batch, signal }
     }
 
     /// Waits until the buffer is mapped, and known to hold what was copied to it.
-    pub async fn finish(&self, gpu: &Gpu, block: bool) -> Result<()> {
-        let succeeded = self.signal.wait(gpu, block).await?;
+    pub async fn finish(&self, gpu: &Gpu, wait: Wait) -> Result<()> {
+        let succeeded = self.signal.wait(gpu, wait).await?;
         if ARE_LATE {
             gpu.verdicts_on(self.batch).await;
         }

@@ -136,7 +136,7 @@ impl Pool {
         let buffer = match create() {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 self.shrink_idle_to(0, gpu);
-                gpu.backend().poll(true)?;
+                gpu.backend().poll(None, None)?;
                 create().map_err(|error| {
                     crate::Error::new(error.kind(), format_args!("{error}, for {size} bytes with {in_use} in use"))
                 })

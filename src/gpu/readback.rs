@@ -3,7 +3,7 @@
 //! A read takes its place in the queue when it is called. Its future only waits for the bytes.
 
 use super::faults::Thread;
-use super::mapping::{Mapping, Signal};
+use super::mapping::{Mapping, Signal, Wait};
 use super::work::Bound;
 use super::{Gpu, MAX_IN_FLIGHT, lock};
 use crate::Result;
@@ -21,29 +21,35 @@ pub(crate) struct Read {
 }
 
 impl Read {
+    /// What tells that the read's submission has run.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn signal(&self) -> (Gpu, Signal) {
+        (self.gpu.clone(), self.flags.signal.clone())
+    }
+
     /// Shows the bytes to `read`, once they are there.
-    async fn show(self, block: bool, read: &mut (dyn FnMut(&[u8]) + Send)) -> Result<()> {
+    async fn show(self, wait: Wait, read: &mut (dyn FnMut(&[u8]) + Send)) -> Result<()> {
         let (gpu, faults) = (&self.gpu, &self.gpu.0.faults);
-        self.flags.finish(gpu, block).await?;
+        self.flags.finish(gpu, wait).await?;
         if self.owns_flags {
             self.flags.read(gpu, &mut |_| ())?;
         }
         match &self.data {
-            Some(data) => data.finish(gpu, block).await.and_then(|()| data.read(gpu, read))?,
+            Some(data) => data.finish(gpu, wait).await.and_then(|()| data.read(gpu, read))?,
             None => read(&[]),
         }
         // Another thread's read may have taken this one's faults with it.
         let earlier = || faults.collect(gpu, &lock(&gpu.0.batch));
         while let Some(copy) = earlier()?.filter(|copy| copy.batch <= self.flags.batch) {
-            copy.signal.wait(gpu, block).await?;
+            copy.signal.wait(gpu, wait).await?;
         }
         faults.report(&self.thread, self.flags.batch)
     }
 
     /// `decode` of the bytes.
-    pub async fn finish<T: Default + Send>(self, block: bool, decode: impl Fn(&[u8]) -> T + Send + Sync) -> Result<T> {
+    pub async fn finish<T: Default + Send>(self, wait: Wait, decode: impl Fn(&[u8]) -> T + Send + Sync) -> Result<T> {
         let mut decoded = T::default();
-        self.show(block, &mut |bytes| decoded = decode(bytes)).await.map(|()| decoded)
+        self.show(wait, &mut |bytes| decoded = decode(bytes)).await.map(|()| decoded)
     }
 }
 
@@ -61,7 +67,7 @@ impl Gpu {
 
     fn start_check(&self, block: bool) -> impl Future<Output = Result<()>> {
         let read = self.refuse_in_trace("a read").and_then(|()| self.read(None));
-        async move { read?.finish(block, |_| ()).await.and_then(|()| lock(&self.0.batch).refusals.report()) }
+        async move { read?.finish(Wait::fully_if(block), |_| ()).await.and_then(|()| lock(&self.0.batch).refusals.report()) }
     }
 
     /// Waits until the GPU is at most a few submissions behind. It reads nothing, and leaves the GPU work to do.
@@ -76,14 +82,14 @@ impl Gpu {
         let behind = {
             let (last, milestone) = &mut *lock(&self.0.milestone);
             (batch - *last >= MAX_IN_FLIGHT as u64 / 2).then(|| {
-                let next = Signal::default();
+                let next = Signal::new(self);
                 self.backend().when_done(next.callback());
                 *last = batch;
                 milestone.replace(next)
             })
         };
         if let Some(milestone) = behind.flatten() {
-            milestone.wait(self, false).await?;
+            milestone.wait(self, Wait::Never).await?;
         }
         self.failure()
     }

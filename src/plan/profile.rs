@@ -6,7 +6,7 @@ use super::recording::Recording;
 use crate::Result;
 use crate::backend::Submission;
 use crate::error::error;
-use crate::gpu::mapping::Mapping;
+use crate::gpu::mapping::{Mapping, Wait};
 
 /// wgpu takes two or three of Metal's command buffers for each pass, and loses the device when 4,096 are unsubmitted.
 /// The application's own count too.
@@ -18,7 +18,7 @@ impl Recording {
         async move {
             let mut times = Vec::new();
             for (ticks, period) in parts? {
-                ticks.finish(&self.gpu, block).await?;
+                ticks.finish(&self.gpu, Wait::fully_if(block)).await?;
                 let time =
                     |[start, end]: [u64; 2]| Duration::from_nanos((end.saturating_sub(start) as f64 * period) as u64);
                 ticks.read(&self.gpu, &mut |bytes| {

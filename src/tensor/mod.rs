@@ -5,12 +5,14 @@ pub(crate) mod convert;
 #[allow(missing_docs, reason = "public only for generated code")]
 mod raw;
 mod raw_data;
+mod reading;
 pub(crate) mod transfer;
 
 use std::fmt;
 use std::marker::PhantomData;
 
 pub use raw::RawTensor;
+pub use reading::Reading;
 
 use crate::{DType, Element, Gpu, Packed, Result, Storable};
 
@@ -56,9 +58,30 @@ impl<T: Storable> Tensor<T> {
     /// As [`to_vec`](Self::to_vec), without blocking. This is the way in a browser.
     ///
     /// The read is submitted now, so it gives the values that the tensor holds at this call, whenever it is awaited.
-    /// Outside a browser the future polls the device each time it is polled, and asks to be polled again.
+    /// Outside a browser nothing can wake the future, so it asks to be polled again. From the 65th time on, each poll
+    /// waits up to a millisecond for the device. A frame loop has [`start_read`](Self::start_read), which never waits.
     pub fn read(&self) -> impl Future<Output = Result<Vec<T>>> {
         self.raw.elements(false)
+    }
+
+    /// Submits a read now, and gives what to poll or to wait for later. It needs no executor and no thread.
+    ///
+    /// ```
+    /// # use opkiln::{Gpu, Tensor, ops};
+    /// # let gpu = Gpu::new()?;
+    /// let x = Tensor::from_slice(&gpu, &[1u32, 2], [2])?;
+    /// let mut reading = x.start_read()?;
+    /// let values = loop {
+    ///     // Draw a frame.
+    ///     if let Some(values) = reading.poll()? {
+    ///         break values;
+    ///     }
+    /// };
+    /// assert_eq!(values, [1, 2]);
+    /// # Ok::<(), opkiln::Error>(())
+    /// ```
+    pub fn start_read(&self) -> Result<Reading<T>> {
+        Reading::start(&self.raw)
     }
 
     /// Uploads little-endian elements of their own width, as in ONNX's `raw_data` or a safetensors file.

@@ -7,6 +7,7 @@ use super::{MAX_RANK, Tensor, transfer};
 use crate::backend::Slice;
 use crate::error::error;
 use crate::eval::{Ints, MAX_LIST, Shaped};
+use crate::gpu::mapping::Wait;
 use crate::gpu::readback::Read;
 use crate::gpu::trace::Origin;
 use crate::gpu::work::Bound;
@@ -203,7 +204,7 @@ impl RawTensor {
         self.gpu().submit().and_then(|()| self.gpu().check_filled(&self.lease.block))
     }
 
-    fn start_read(&self) -> Result<Read> {
+    pub(super) fn start_read(&self) -> Result<Read> {
         self.gpu().refuse_in_trace("a read")?;
         let staged = if self.is_imported() { Some(Self::fresh(self.gpu(), self.dtype(), self.shape())?) } else { None };
         staged.iter().try_for_each(|staged| transfer::stage(self, staged))?;
@@ -217,7 +218,7 @@ impl RawTensor {
         decode: impl Fn(&[u8]) -> T + Send + Sync,
     ) -> impl Future<Output = Result<T>> {
         let (read, len) = (self.start_read(), self.bytes() as usize);
-        async move { read?.finish(block, |bytes| decode(&bytes[..len])).await }
+        async move { read?.finish(Wait::fully_if(block), |bytes| decode(&bytes[..len])).await }
     }
 
     pub(crate) fn elements<T: Storable>(&self, block: bool) -> impl Future<Output = Result<Vec<T>>> {

@@ -17,7 +17,13 @@ fn lose_the_device(signal: &Path) {
     // This keeps the loader in memory. Without it the real one, which has the same name, would be found next.
     let _gpu = gpu();
     let lose = |calls| fs::write(signal, calls).unwrap();
-    let waits: [Wait<'_>; 4] = [
+    let waits: [Wait<'_>; 6] = [
+        &|x| (x.start_read(), lose("vk")).0?.wait().map(drop),
+        &|x| {
+            let mut reading = (x.start_read(), lose("vk")).0?;
+            while reading.poll()?.is_none() {}
+            Ok(())
+        },
         &|x| (lose("Wait"), x.to_vec()).1.map(drop),
         &|x| pollster::block_on((x.read(), lose("vk")).0).map(drop),
         &|x| (lose("Wait"), x.gpu().capture(|| ops::bitwise_not(x))).1?.profile().map(drop),

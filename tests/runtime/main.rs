@@ -10,6 +10,7 @@ mod interop;
 mod memory;
 mod packed;
 mod plans;
+mod readings;
 mod refusals;
 mod res_net;
 mod selection;

@@ -1,0 +1,88 @@
+//! Reads that a loop polls, and what a wait for one waits for.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::time::Instant;
+
+use opkiln::ErrorKind::{Fault, Invalid};
+use opkiln::{Reading, Storable, Tensor, ops};
+
+use crate::{assert_error, both_modes, gpu, words};
+
+fn spin<T: Storable>(reading: &mut Reading<T>) -> opkiln::Result<Vec<T>> {
+    loop {
+        if let Some(values) = reading.poll()? {
+            return Ok(values);
+        }
+    }
+}
+
+/// Flips `busy` some times, and then `marker` once.
+fn step(busy: &Tensor<u32>, times: usize, marker: &Tensor<u32>) {
+    let flip = |x| ops::BitwiseNot::new().run_into(x, x).unwrap();
+    (0..times).for_each(|_| flip(busy));
+    flip(marker);
+}
+
+#[test]
+fn a_reading_gives_the_values_at_its_start_once() {
+    fn shared(_: &(impl Send + Sync + 'static)) {}
+    for gpu in both_modes() {
+        let x = words(&gpu, &[1, 2]);
+        let mut first = x.start_read().unwrap();
+        x.write(&[3, 4]).unwrap();
+        let second = ops::bitwise_not(&x).unwrap().start_read().unwrap();
+        drop((x.start_read(), x));
+        shared(&first);
+        assert_eq!(second.wait().unwrap(), [!3, !4]);
+        assert_eq!(spin(&mut first).unwrap(), [1, 2]);
+        assert_error(first.poll(), Invalid, &["already"]);
+        assert_error(first.wait(), Invalid, &["already"]);
+        assert_eq!(words(&gpu, &[]).start_read().unwrap().wait().unwrap(), [0u32; 0]);
+        assert_error(gpu.capture(|| words(&gpu, &[1]).start_read()), Invalid, &["capture"]);
+    }
+}
+
+#[test]
+fn a_reading_reports_the_faults_before_it_and_none_after() {
+    let gpu = gpu();
+    let x = words(&gpu, &[1, 2]);
+    let before = x.start_read().unwrap();
+    ops::gather(&x, &Tensor::from_slice(&gpu, &[5i32], [1]).unwrap()).unwrap();
+    let mut after = x.start_read().unwrap();
+    assert_eq!(before.wait().unwrap(), [1, 2]);
+    assert_error(spin(&mut after), Fault, &["Gather"]);
+}
+
+#[test]
+fn a_wait_ends_before_later_work_does() {
+    let gpu = gpu();
+    let (busy, marker) = (Tensor::zeros(&gpu, [1 << 22]).unwrap(), words(&gpu, &[0]));
+    // A fast device needs more work for the second step to be seen running.
+    let was_seen = (0..20).any(|round| {
+        let [mut first, mut second] = [(); 2].map(|()| {
+            step(&busy, 1 << (round / 2), &marker);
+            marker.start_read().unwrap()
+        });
+        if first.poll().unwrap().is_some() {
+            return false;
+        }
+        assert_eq!(first.wait().unwrap(), [!0]);
+        second.poll().unwrap().is_none() && second.wait().unwrap() == [0]
+    });
+    assert!(was_seen);
+}
+
+#[test]
+fn an_executor_does_not_spin_on_a_read() {
+    let gpu = gpu();
+    let (busy, marker) = (Tensor::zeros(&gpu, [1 << 22]).unwrap(), words(&gpu, &[0]));
+    step(&busy, 4, &marker);
+    let (mut read, mut polls, start) = (pin!(marker.read()), 0, Instant::now());
+    let values = pollster::block_on(poll_fn(|context| {
+        polls += 1;
+        read.as_mut().poll(context)
+    }));
+    assert_eq!(values.unwrap(), [!0]);
+    assert!(polls <= 200 + start.elapsed().as_millis(), "{polls} polls in {:?}", start.elapsed());
+}
