@@ -14,6 +14,21 @@ pub enum Access {
     Write(u32),
     /// With their size in bytes.
     Params(u32),
+    /// A texture that is loaded from.
+    Texture,
+    /// A storage texture.
+    Store(Texels),
+}
+
+/// A storage texture's format. The first four need no feature of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Texels {
+    Rgba8,
+    Rgba16,
+    Rgba32,
+    R32,
+    Bgra8,
+    R8,
 }
 
 /// The most workgroups along an axis that every device allows.

@@ -21,7 +21,7 @@
 //!
 //! [`Gpu`] is a device and its queue of work, [`Tensor`] a handle on its memory, and [`ops`] has the
 //! operators of the sets that you enable as Cargo features. A [`Plan`] replays a run of ops. The modules
-//! `wgpu31` and `wgpu30` share a device and buffers with your own wgpu code.
+//! `wgpu31` and `wgpu30` share a device, buffers and [textures](texture) with your own wgpu code.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -51,6 +51,7 @@ mod model;
 mod plan;
 pub mod small;
 mod tensor;
+pub mod texture;
 
 #[cfg(feature = "wgpu30")]
 pub use backend::wgpu30;

@@ -2,10 +2,20 @@
 
 #[path = "support/counting.rs"]
 mod counting;
+#[allow(dead_code)]
+#[path = "support/pictures.rs"]
+mod pictures;
 
 use std::sync::Mutex;
 
+use opkiln::texture::{ToTensor, ToTexture};
+#[cfg(not(feature = "wgpu31"))]
+use opkiln::wgpu30 as host;
+#[cfg(feature = "wgpu31")]
+use opkiln::wgpu31 as host;
 use opkiln::{Gpu, Tensor, ops};
+
+use host::wgpu::{TextureFormat, TextureUsages};
 
 static ALONE: Mutex<()> = Mutex::new(());
 
@@ -48,4 +58,35 @@ fn a_million_ops_with_changing_shapes_and_no_read_keep_memory_flat() {
         tenths[1..].iter().all(|(host, device)| *host < tenths[0].0 + (1 << 20) && *device == tenths[0].1),
         "{tenths:?}"
     );
+}
+
+/// Every frame brings new textures, as a swap chain does, and polls a read.
+#[test]
+fn ten_thousand_frames_keep_memory_flat() {
+    let _alone = ALONE.lock();
+    let gpu = Gpu::new().unwrap();
+    let texture = |usage| {
+        let plane = pictures::Plane::new(&gpu, TextureFormat::Rgba8Unorm, [16, 9], usage, 0);
+        host::texture(&gpu, &plane.texture).unwrap()
+    };
+    let textures = || [TextureUsages::TEXTURE_BINDING, TextureUsages::STORAGE_BINDING].map(texture);
+    let ([camera, screen], reader) = (textures(), ToTensor::new(8, 8));
+    let draw = || reader.run::<f32>(&camera).and_then(|x| ToTexture::new().run(&x, &screen).map(|()| x));
+    let mut plan = gpu.capture(draw).unwrap();
+    let (mut reading, mut arrived, wanted) = (None, 0, reader.run::<f32>(&camera).unwrap().to_vec().unwrap());
+    let tenths = [(); 10].map(|()| {
+        for _ in 0..1000 {
+            let [frame, next] = textures();
+            plan.swap_texture(&camera, &frame).and_then(|()| plan.swap_texture(&screen, &next)).unwrap();
+            plan.run().and_then(|()| reader.run::<f32>(&frame)).and_then(|_| gpu.flush()).unwrap();
+            if let Some(values) = reading.get_or_insert_with(|| plan.output().start_read().unwrap()).poll().unwrap() {
+                assert_eq!(values, wanted);
+                (reading, arrived) = (None, arrived + 1);
+            }
+        }
+        gpu.check().unwrap();
+        (counting::live_bytes(), gpu.memory().buffers_created)
+    });
+    // wgpu's pools grow until the most frames have been in flight. This is under 64 bytes a frame.
+    assert!(tenths[9].0 - tenths[1].0 < 500_000 && tenths[9].1 == tenths[0].1 && arrived > 100, "{tenths:?} {arrived}");
 }

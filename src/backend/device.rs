@@ -67,7 +67,7 @@ impl Device {
         first.map_or(Ok(made), |error| Err(convert(error)))
     }
 
-    fn create(&self, create: impl Fn() -> Handle) -> Result<Handle> {
+    pub fn create(&self, create: impl Fn() -> Handle) -> Result<Handle> {
         Ok(self.scoped(false, &mut || Some(create()))?.expect("`scoped` gives what its call made"))
     }
 
@@ -118,15 +118,27 @@ pub(super) fn encode<'a>(
 }
 
 fn layout_entry(number: usize, access: Access) -> wgpu::BindGroupLayoutEntry {
-    let (ty, least) = match access {
-        Access::Read(stride) => (wgpu::BufferBindingType::Storage { read_only: true }, stride),
-        Access::Write(stride) => (wgpu::BufferBindingType::Storage { read_only: false }, stride),
-        Access::Params(size) => (wgpu::BufferBindingType::Uniform, size),
-    };
     // With the size known, wgpu checks it once for a bind group rather than at each dispatch.
-    let min_binding_size = wgpu::BufferSize::new(least.into());
-    let ty =
-        wgpu::BindingType::Buffer { ty, has_dynamic_offset: matches!(access, Access::Params(_)), min_binding_size };
+    let buffer = |ty, least: u32| wgpu::BindingType::Buffer {
+        ty,
+        has_dynamic_offset: matches!(access, Access::Params(_)),
+        min_binding_size: wgpu::BufferSize::new(least.into()),
+    };
+    let view_dimension = wgpu::TextureViewDimension::D2;
+    let ty = match access {
+        Access::Read(stride) => buffer(wgpu::BufferBindingType::Storage { read_only: true }, stride),
+        Access::Write(stride) => buffer(wgpu::BufferBindingType::Storage { read_only: false }, stride),
+        Access::Params(size) => buffer(wgpu::BufferBindingType::Uniform, size),
+        Access::Texture => {
+            let sample_type = wgpu::TextureSampleType::Float { filterable: false };
+            wgpu::BindingType::Texture { sample_type, view_dimension, multisampled: false }
+        }
+        Access::Store(texels) => {
+            use wgpu::TextureFormat::{Bgra8Unorm, R8Unorm, R32Float, Rgba8Unorm, Rgba16Float, Rgba32Float};
+            let format = [Rgba8Unorm, Rgba16Float, Rgba32Float, R32Float, Bgra8Unorm, R8Unorm][texels as usize];
+            wgpu::BindingType::StorageTexture { access: wgpu::StorageTextureAccess::WriteOnly, format, view_dimension }
+        }
+    };
     wgpu::BindGroupLayoutEntry { binding: number as u32, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
 }
 
@@ -191,8 +203,9 @@ impl Backend for Device {
 
     fn create_bind_group(&self, pipeline: &Handle, entries: &[(u32, Slice<'_>)]) -> Result<Handle> {
         let entries = entries.iter().map(|&(binding, Slice { buffer, offset, size })| {
-            let resource = wgpu::BufferBinding { buffer: buffer.get(), offset, size: wgpu::BufferSize::new(size) };
-            wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(resource) }
+            let range = || wgpu::BufferBinding { buffer: buffer.get(), offset, size: wgpu::BufferSize::new(size) };
+            let view = buffer.try_get().map(wgpu::BindingResource::TextureView);
+            wgpu::BindGroupEntry { binding, resource: view.unwrap_or_else(|| wgpu::BindingResource::Buffer(range())) }
         });
         let entries: Vec<_> = entries.collect();
         let descriptor = wgpu::BindGroupDescriptor {

@@ -63,7 +63,7 @@ pub fn gpu_with_adapter(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &
     super::setup::adopt(Some(adapter), device, queue)
 }
 
-fn backend(gpu: &Gpu) -> Result<&Device> {
+pub(super) fn backend(gpu: &Gpu) -> Result<&Device> {
     (gpu.backend() as &dyn Any)
         .downcast_ref()
         .ok_or_else(|| error!(Invalid, "this Gpu is on another major version of wgpu"))

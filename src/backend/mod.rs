@@ -15,7 +15,7 @@ use crate::Result;
 use crate::kernel::Kernel;
 use verdicts::Verdicts;
 
-/// Shares a device and buffers with an application on wgpu 30.
+/// Shares a device, buffers and textures with an application on wgpu 30.
 #[cfg(feature = "wgpu30")]
 #[path = "."]
 #[allow(clippy::duplicate_mod)]
@@ -24,12 +24,14 @@ pub mod wgpu30 {
     mod interop;
     mod quirks;
     pub(crate) mod setup;
+    mod textures;
 
     pub use ::wgpu30 as wgpu;
     pub use interop::*;
+    pub use textures::*;
 }
 
-/// Shares a device and buffers with an application on wgpu 31.
+/// Shares a device, buffers and textures with an application on wgpu 31.
 #[cfg(feature = "wgpu31")]
 #[path = "."]
 #[allow(clippy::duplicate_mod)]
@@ -39,9 +41,11 @@ pub mod wgpu31 {
     #[cfg_attr(not(target_family = "wasm"), path = "quirks_core.rs")]
     mod quirks;
     pub(crate) mod setup;
+    mod textures;
 
     pub use ::wgpu31 as wgpu;
     pub use interop::*;
+    pub use textures::*;
 }
 
 /// `Send + Sync`, except in a browser.
@@ -69,7 +73,11 @@ impl Handle {
     }
 
     pub fn get<T: Any>(&self) -> &T {
-        (&self.0.object as &dyn Any).downcast_ref().expect("a handle stays with the device that made it")
+        self.try_get().expect("a handle stays with the device that made it")
+    }
+
+    pub fn try_get<T: Any>(&self) -> Option<&T> {
+        (&self.0.object as &dyn Any).downcast_ref()
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -93,7 +101,7 @@ pub(crate) enum Usage {
     Readback,
 }
 
-/// A range of a buffer.
+/// A range of a buffer. In a bind group it may be a texture's view, which is bound whole.
 #[derive(Clone, Copy)]
 pub(crate) struct Slice<'a> {
     pub buffer: &'a Handle,

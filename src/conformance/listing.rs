@@ -9,6 +9,7 @@ use crate::dynamic::Op;
 use crate::gpu::caps::Caps;
 use crate::kernel::{Access, Misfit};
 use crate::tensor::{convert, transfer};
+use crate::texture::{to_tensor, to_texture};
 
 /// A browser with every standard feature, and WebGPU's default limits.
 fn plain_browser() -> Caps {
@@ -38,21 +39,31 @@ pub fn list_kernels(ops: &[&Op], is_browser: bool) -> Result<String> {
     let of_ops = ops.iter().flat_map(|op| op.kernels.iter().map(|kernel| (op.label(), *kernel)));
     let mut seen = HashSet::new();
     let mut listed = Vec::new();
-    for (op, kernel) in of_ops.chain([("Tensor", &transfer::KERNEL), ("Tensor", &convert::KERNEL)]) {
+    let of_tensors = [&transfer::KERNEL, &convert::KERNEL].map(|kernel| ("Tensor", kernel));
+    // A plain browser can't store the last two formats.
+    let stores = &to_texture::KERNELS[..if is_browser { 4 } else { 6 }];
+    let of_textures = stores.iter().chain([&to_tensor::F32, &to_tensor::F16]).map(|kernel| ("Texture", kernel));
+    for (op, kernel) in of_ops.chain(of_tensors).chain(of_textures) {
         let misfit = kernel.misfit(&caps);
         if matches!(misfit, Some(Misfit::Feature(_))) || !seen.insert(std::ptr::from_ref(kernel)) {
             continue;
         }
         let constants = kernel.overrides.iter().map(|(name, value)| Ok((name.to_string(), value(&caps)?.into())));
+        let code = kernel.wgsl(&caps);
         let bindings = kernel.bindings.iter().map(|access| match access {
             Access::Read(size) => json!({"type": "read-only-storage", "minBindingSize": size}),
             Access::Write(size) => json!({"type": "storage", "minBindingSize": size}),
             Access::Params(size) => json!({"type": "uniform", "minBindingSize": size, "hasDynamicOffset": true}),
+            Access::Texture => json!({"sampleType": "unfilterable-float"}),
+            Access::Store(_) => {
+                let format = code.split_once("texture_storage_2d<").and_then(|(_, rest)| rest.split(',').next());
+                json!({"format": format})
+            }
         });
         listed.push(json!({
             "op": op,
             "fitsDefaultLimits": misfit.is_none(),
-            "code": kernel.wgsl(&caps),
+            "code": code,
             "constants": constants.collect::<Result<Map<_, _>>>()?,
             "bindings": bindings.collect::<Vec<_>>(),
         }));

@@ -7,7 +7,7 @@ use super::contents::Contents;
 use super::{Gpu, lock};
 use crate::backend::{Backend, Handle};
 
-/// A buffer, with what opkiln knows of it.
+/// A buffer or the view of a texture, with what opkiln knows of it.
 pub(crate) struct Block {
     /// With its identity. One that an op made in a trace has none until it is [placed](Gpu::place).
     buffer: OnceLock<(Handle, u64)>,
@@ -52,6 +52,14 @@ impl Block {
     pub fn unpooled(buffer: Handle, backend: &dyn Backend) -> Arc<Self> {
         let block = Self::new(0);
         block.set_buffer(buffer, backend);
+        block
+    }
+
+    /// The application's texture. `identity` is the same for all of its views.
+    pub fn of_texture(view: Handle, identity: u64) -> Arc<Self> {
+        let block = Self::new(0);
+        block.buffer.get_or_init(|| (view, identity));
+        block.expose(Exposure::Held);
         block
     }
 

@@ -30,7 +30,7 @@ pub(crate) struct Refusals {
 impl Refusals {
     #[cold]
     pub fn blame_application(cause: &Error) -> Error {
-        error!(Invalid, "a buffer that the application holds is mapped, destroyed or another device's ({cause})")
+        error!(Invalid, "a buffer or texture of the application's is mapped, destroyed or another device's ({cause})")
     }
 
     /// The error of a call on `bounds` that the device refused.

@@ -231,11 +231,13 @@ impl Work {
     }
 }
 
-/// The number, the least size, and whether it is written, of each storage binding.
+/// The number, the least size, and whether it is written, of each binding but the params.
 fn storage_bindings(kernel: &Kernel) -> impl Iterator<Item = (u32, u64, bool)> {
     kernel.bindings.iter().zip(0..).filter_map(|(access, number)| match *access {
         Access::Read(least) => Some((number, least.into(), false)),
         Access::Write(least) => Some((number, least.into(), true)),
+        Access::Texture => Some((number, 0, false)),
+        Access::Store(_) => Some((number, 0, true)),
         Access::Params(_) => None,
     })
 }

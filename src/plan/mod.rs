@@ -4,6 +4,7 @@ mod allocate;
 mod profile;
 mod recording;
 mod step;
+mod swap;
 
 use std::fmt;
 use std::time::Duration;
@@ -65,7 +66,8 @@ impl Gpu {
 /// A run of ops, resolved once by [`Gpu::capture`], with the value that the closure returned.
 ///
 /// It keeps every tensor that it touches alive, and intermediates whose lives don't overlap share memory.
-/// Shapes and attributes are fixed; [write](crate::Tensor::write) to its inputs to give it new contents.
+/// Shapes and attributes are fixed; [write](crate::Tensor::write) to its inputs to give it new contents, or
+/// [swap](Self::swap_tensor) them.
 ///
 /// A tensor that was made in the capture, and that the plan overwrites, starts each run as it was made, unless you
 /// wrote it since the last run. So make state that is to last from run to run before the capture.

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 
 use super::allocate::allocate;
+use super::swap::Slot;
 use super::{Encode, Step};
 use crate::Result;
-use crate::backend::{Command, CommandList, Usage};
+use crate::backend::{Command, CommandList, Handle, Usage};
 use crate::gpu::trace::{Origin, Trace};
 use crate::gpu::work::{Bound, Work};
 use crate::gpu::{Block, Exposure, Gpu, Job, Lease};
@@ -24,9 +25,16 @@ pub(super) struct Recording {
     pub restored: Vec<Arc<Block>>,
     pub steps: Vec<Step>,
     /// Each range that the plan binds, once. It is an input if the plan needs what it holds before a run.
-    bounds: Vec<Bound>,
-    held: Vec<Lease>,
+    pub bounds: Vec<Bound>,
+    /// A lease for each of the capture's `bounds`, and then for the originals of `restored`.
+    pub held: Vec<Lease>,
     traffic: u64,
+    /// For swaps: a launch for each command, their params' buffer, and which of `bounds` are older than the capture.
+    pub work: Box<Work>,
+    pub uniforms: Handle,
+    pub outside: Vec<usize>,
+    /// By the captured block's id, from the first swap on.
+    pub slots: Option<HashMap<u64, Slot>>,
 }
 
 impl Recording {
@@ -36,6 +44,7 @@ impl Recording {
         allocate(&mut trace)?;
         let (gpu, mut bounds) = (trace.gpu.clone(), distinct(trace.work.bounds()));
         let mut held: Vec<_> = bounds.iter().map(|bound| Lease::new(&gpu, bound.block.clone())).collect();
+        let outside = (0..bounds.len()).filter(|i| trace.held[&bounds[*i].block.id].1 == Origin::Outside).collect();
         let (mut work, mut restored) = (Box::<Work>::default(), Vec::new());
         for bound in bounds.iter().filter(|bound| bound.is_input && bound.is_output) {
             let original = match trace.held[&bound.block.id].1 {
@@ -58,9 +67,10 @@ impl Recording {
             gpu.submit()?;
         }
         work.append(&trace.work);
-        let (list, traffic) = (encode(&gpu, &work)?, work.bounds().iter().map(|bound| bound.size).sum());
+        let ((list, uniforms), traffic) = (encode(&gpu, &work)?, work.bounds().iter().map(|bound| bound.size).sum());
         trace.is_kept = true;
-        Ok(Self { gpu, number, list, restored, steps: Step::all(&trace), bounds, held, traffic })
+        let steps = Step::all(&trace);
+        Ok(Self { gpu, number, list, restored, steps, bounds, held, traffic, work, uniforms, outside, slots: None })
     }
 
     pub fn job(&self) -> Job<'_> {
@@ -115,7 +125,7 @@ fn distinct(bounds: &[Bound]) -> Vec<Bound> {
 }
 
 /// The plan has params and bind groups of its own.
-fn encode(gpu: &Gpu, work: &Work) -> Result<CommandList> {
+fn encode(gpu: &Gpu, work: &Work) -> Result<(CommandList, Handle)> {
     let size = work.launches.iter().map(|launch| Work::uniform_bytes(launch, gpu)).sum::<usize>().max(4);
     let buffer = gpu.backend().create_buffer(size as u64, Usage::Uniform)?;
     let (mut list, mut uniforms, mut groups) = (CommandList::default(), Vec::new(), HashMap::default());
@@ -127,5 +137,5 @@ fn encode(gpu: &Gpu, work: &Work) -> Result<CommandList> {
         work.encode(launch, gpu, [pipeline, groups[&key].clone()], &mut list, &mut uniforms);
     }
     uniforms.resize(size, 0);
-    gpu.backend().write(&buffer, 0, &uniforms, false).map(|()| list)
+    gpu.backend().write(&buffer, 0, &uniforms, false).map(|()| (list, buffer))
 }

@@ -226,6 +226,10 @@ impl RawTensor {
         self.download(block, move |bytes| T::decode(bytes, count))
     }
 
+    pub(crate) fn lease(&self) -> &Lease {
+        &self.lease
+    }
+
     pub(crate) fn bound(&self) -> Bound {
         Bound::new(self.lease.block.clone(), self.offset, self.bytes().next_multiple_of(4))
     }

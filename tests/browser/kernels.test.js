@@ -30,7 +30,8 @@ async function complaints({ kernels, features, pipelines, gpu = navigator.gpu })
     device.pushErrorScope("validation");
     const module = device.createShaderModule({ code });
     if (pipelines && fitsDefaultLimits) {
-      const entries = bindings.map((buffer, binding) => ({ binding, buffer, visibility: 4 /* compute */ }));
+      const kind = (layout) => (layout.type ? "buffer" : layout.format ? "storageTexture" : "texture");
+      const entries = bindings.map((layout, binding) => ({ binding, [kind(layout)]: layout, visibility: 4 /* compute */ }));
       const layout = device.createPipelineLayout({ bindGroupLayouts: [device.createBindGroupLayout({ entries })] });
       device.createComputePipeline({ layout, compute: { module, constants } });
     }

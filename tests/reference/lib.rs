@@ -32,6 +32,7 @@ mod reduce;
 mod sequence;
 mod signal;
 mod support;
+pub mod texture;
 mod vision;
 
 use opkiln::conformance::{Array, Case};

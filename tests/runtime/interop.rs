@@ -10,7 +10,7 @@ pub fn own_device() -> (wgpu::Device, wgpu::Queue) {
     devices().0
 }
 
-fn devices() -> ((wgpu::Device, wgpu::Queue), wgpu::Adapter) {
+pub fn devices() -> ((wgpu::Device, wgpu::Queue), wgpu::Adapter) {
     let mut instance = wgpu::InstanceDescriptor::new_without_display_handle();
     instance.backends = wgpu::Backends::PRIMARY;
     let adapter = pollster::block_on(wgpu::Instance::new(instance).request_adapter(&Default::default()));

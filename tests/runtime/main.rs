@@ -15,6 +15,7 @@ mod refusals;
 mod res_net;
 mod selection;
 mod tensors;
+mod textures;
 mod unfilled;
 
 use opkiln::{Error, ErrorKind, Gpu, Tensor};
