@@ -189,6 +189,7 @@ pub(crate) struct Group {
     pub count: Expr,
 }
 
+#[derive(Clone)]
 pub(crate) struct Scratch {
     pub id: String,
     /// The dtype's name.

@@ -147,7 +147,9 @@ impl Runner {
         if case.outputs.is_empty() {
             return Ok(Outcome::Skipped("the case lists no output".into()));
         }
-        let variant = self.gpu.explain(|| op.call(&self.gpu, args))?.first().map(crate::Step::variant);
+        // An op's own variant counts before those of the ops that its graph calls, which have a dot.
+        let steps = self.gpu.explain(|| op.call(&self.gpu, args))?;
+        let variant = steps.iter().map(crate::Step::variant).min_by_key(|variant| variant.contains('.'));
         let refusals = self.gpu.refusal_count();
         let outputs = op.call(&self.gpu, args)?.0;
         if self.gpu.refusal_count() > refusals {

@@ -30,6 +30,10 @@ fn problems(op: &Op) -> Vec<String> {
     assert!(!cases.is_empty(), "{op:?} has no cases");
     let mut problems = Vec::new();
     let mut untaken: BTreeSet<_> = RUNNERS.iter().flat_map(|runner| op.variants(runner.gpu())).collect();
+    // An op with variants of its own leaves those of the ops that its graph calls to their cases.
+    if untaken.iter().any(|variant| !variant.contains('.')) {
+        untaken.retain(|variant| !variant.contains('.'));
+    }
     for (runner, mode) in RUNNERS.iter().zip(["native", "baseline"]) {
         for case in &cases {
             match runner.run(case) {

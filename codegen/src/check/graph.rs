@@ -6,10 +6,10 @@ use super::scope::Scope;
 use super::{Context, signature, types};
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::fuse::{Argument, Arguments, Callee, Graph, Operand, Place, Tensor};
+use crate::fuse::{Argument, Arguments, Callee, Graph, Operand, Place, Tensor, result_id};
 use crate::ir::{Expr, Op, Type, Value};
 use crate::library::Library;
-use crate::model::{AttributeKind, Operator, Signature, TypeRef};
+use crate::model::{AttributeKind, Operator, Scratch, Signature, Stage, TypeRef, Variant};
 use crate::read::SearchPath;
 use crate::read::json::{Json, Key, Kind};
 use crate::read::syntax::{self, Ast, Form};
@@ -41,6 +41,9 @@ pub(crate) fn operator(
     default_limits: bool,
     library: &Library,
 ) -> Batch<Operator> {
+    if op.get("variants").is_some() {
+        return before_variants(op, search, calls, default_limits, library);
+    }
     super::check_keys(op, "graph")?;
     // The outputs follow from the graph, so they join the signature last.
     let mut bare = op.clone();
@@ -56,6 +59,43 @@ pub(crate) fn operator(
     signature.outputs = signature::check(&with_outputs(op, &outputs, &signature)?, calls)?.outputs;
     let tensors: Vec<_> = outputs.into_iter().map(|(_, tensor)| tensor).collect();
     Ok(graph.finish(&tensors, Operator { checks, when, ..super::head(op, calls, signature)? })?)
+}
+
+/// An op with variants of its own, which run after the graph, and bind its unread entries as scratch.
+fn before_variants(
+    op: &Json,
+    search: &SearchPath,
+    calls: &[&Call],
+    default_limits: bool,
+    library: &Library,
+) -> Batch<Operator> {
+    let signature = signature::check(op, calls)?;
+    let context = Context { op, signature: &signature, search };
+    let mut reader = Reader::new(super::root_scope(context, default_limits)?, &signature, library);
+    let entries = op.require("graph")?.entries()?;
+    entries.iter().try_for_each(|(key, json)| reader.entry(key, json))?;
+    let Reader { graph, tensors, read, .. } = reader;
+    let mut first = graph.finish(&[], super::head(op, calls, signature::check(op, calls)?)?)?;
+
+    let mut earlier = first.intermediates.clone();
+    for (key, _) in entries.iter().filter(|(key, _)| !read.contains(&key.text)) {
+        let made = if let Place::Made(number) = tensors[&key.text].place { Some(result_id(number)) } else { None };
+        let Some(scratch) = earlier.iter_mut().find(|own| Some(&own.id) == made.as_ref()) else {
+            let error = key.span.error(format!("`{}` is the memory of an input or of another entry", key.text));
+            return Err(error.hint("bind that instead").into());
+        };
+        scratch.id.clone_from(&key.text);
+    }
+    // Each stage keeps as many numbers as its largest variant has scratch tensors.
+    for stage in 0..first.stages.len() {
+        let largest = first.variants_of(stage).map(|(_, own)| &own.scratch).max_by_key(|scratch| scratch.len());
+        earlier.extend(largest.into_iter().flatten().map(|own| Scratch { id: String::new(), ..own.clone() }));
+    }
+    let (own, stage) = (super::last_stage(op, search, calls, default_limits, &earlier)?, first.stages.len());
+    first.stages.push(Stage { is_needed: Expr::bool(true), first_scratch: earlier.len() });
+    first.variants.extend(own.variants.into_iter().map(|variant| Variant { stage, ..variant }));
+    let checks = own.checks.into_iter().chain(first.checks).collect();
+    Ok(Operator { results: own.results, checks, when: Expr::all([own.when, first.when]), ..first })
 }
 
 /// The manifest, with each output as a port that has a dtype and some shape.

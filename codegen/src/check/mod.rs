@@ -27,7 +27,7 @@ use crate::diagnostic::{Diagnostic, Result, Span, gather};
 use crate::fold::{Facts, Unknown};
 use crate::ir::{DTypeFact, Expr, Given, Level, Op, Type, Value};
 use crate::model::{
-    AttributeKind, Binding, Check, Operator, OutputShape, Part, Port, Signature, Source, TypeRef, Variant,
+    AttributeKind, Binding, Check, Operator, OutputShape, Part, Port, Scratch, Signature, Source, TypeRef, Variant,
 };
 use crate::read::SearchPath;
 use crate::read::json::{Json, Key};
@@ -52,6 +52,17 @@ pub(crate) fn operator(
     calls: &[&Call],
     default_limits: bool,
 ) -> std::result::Result<Operator, Vec<Diagnostic>> {
+    last_stage(op, search, calls, default_limits, &[])
+}
+
+/// The same, after stages whose scratch tensors are `earlier`.
+fn last_stage(
+    op: &Json,
+    search: &SearchPath,
+    calls: &[&Call],
+    default_limits: bool,
+    earlier: &[Scratch],
+) -> std::result::Result<Operator, Vec<Diagnostic>> {
     check_keys(op, "params bindings passes variants graph")?;
     let signature = signature::check(op, calls)?;
     let context = Context { op, signature: &signature, search };
@@ -60,7 +71,7 @@ pub(crate) fn operator(
     let mut results = gather(outputs.map(|((_, json), port)| output_shape(json, port, &scope, &signature)))?;
     let checks = all_checks(&scope, context)?;
     let when = Expr::all(scope.guards(op, "when")?);
-    let variants = variant::check_all(&scope, context)?;
+    let variants = variant::check_all(&scope, context, earlier)?;
     if variants.is_empty() && results.iter().any(|result| result.view.is_none()) {
         return Err(op.error("the op has no variants").hint("add \"variants\", or make every output a `view`").into());
     }
@@ -252,11 +263,16 @@ fn define_input(scope: &mut Scope<'_>, i: usize, port: &Port, name: &str, signat
 
 fn output_shape(json: &Json, port: &Port, scope: &Scope<'_>, signature: &Signature) -> Result<OutputShape> {
     let input = |key: &str| {
-        let alike =
-            |input: &Port| input.host.is_none() && !input.variadic && !input.optional && input.dtype == port.dtype;
+        let (needs_one, what) = match key {
+            "view" => (true, "required input of the same dtype"),
+            _ => (false, "input of the same dtype"),
+        };
+        let alike = |input: &Port| {
+            input.host.is_none() && !input.variadic && !(needs_one && input.optional) && input.dtype == port.dtype
+        };
         let choices: Vec<_> = signature.inputs.iter().zip(0..).filter(|(input, _)| alike(input)).collect();
         let choices: Vec<_> = choices.into_iter().map(|(input, i)| (input.name.as_str(), i)).collect();
-        json.get(key).map(|name| name.one_of("required input of the same dtype", &choices)).transpose()
+        json.get(key).map(|name| name.one_of(what, &choices)).transpose()
     };
     json.get("rank").map(|rank| scope.typed(rank, &Type::Int)).transpose()?;
     let (shape, count) = if port.variadic {

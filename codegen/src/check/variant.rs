@@ -12,11 +12,12 @@ use crate::read::overlay;
 
 type Batch<T> = std::result::Result<T, Vec<Diagnostic>>;
 
-pub(super) fn check_all(scope: &Scope<'_>, context: Context<'_>) -> Batch<Vec<Variant>> {
+/// Passes can bind the `earlier` scratch tensors too, which are numbered before a variant's own.
+pub(super) fn check_all(scope: &Scope<'_>, context: Context<'_>, earlier: &[Scratch]) -> Batch<Vec<Variant>> {
     let mut variants: Vec<(f64, Variant)> = Vec::new();
     let mut errors = Vec::new();
     for json in context.op.list("variants")? {
-        match variant(json, scope, context) {
+        match variant(json, scope, context, earlier) {
             Ok(new) if variants.iter().any(|(_, old)| old.id == new.id) => {
                 errors
                     .push(json.require("id")?.error(format!("two variants are named `{}`", new.id)).hint("rename one"));
@@ -46,7 +47,7 @@ fn superseded_by(json: &Json, op: &Json) -> Result<Vec<String>> {
     names.one_or_many().iter().map(|name| name.one_of("variant", &ids).map(str::to_owned)).collect()
 }
 
-fn variant(json: &Json, outer: &Scope<'_>, context: Context<'_>) -> Batch<Variant> {
+fn variant(json: &Json, outer: &Scope<'_>, context: Context<'_>, earlier: &[Scratch]) -> Batch<Variant> {
     json.only_keys(
         "id name priority when demoteWhen supersededBy requires derive params bindings intermediates passes",
     )?;
@@ -55,7 +56,7 @@ fn variant(json: &Json, outer: &Scope<'_>, context: Context<'_>) -> Batch<Varian
     let mut scope = outer.child(Level::Variant);
     scope.derive(json)?;
     let scratch = json.list("intermediates")?.iter().map(|json| scratch(json, &scope, context));
-    let mut scratch = scratch.collect::<Result<Vec<_>>>()?;
+    let mut scratch = earlier.iter().cloned().map(Ok).chain(scratch).collect::<Result<Vec<_>>>()?;
     let mut list = List { variant: json, scratch: &scratch, context, passes: Vec::new() };
     list.add(json, &[], &scope)?;
     let mut passes = list.passes;
@@ -67,7 +68,7 @@ fn variant(json: &Json, outer: &Scope<'_>, context: Context<'_>) -> Batch<Varian
         when,
         demote_when,
         superseded_by: superseded_by(json, context.op)?,
-        scratch,
+        scratch: scratch.split_off(earlier.len()),
         passes,
     })
 }

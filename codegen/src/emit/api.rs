@@ -1,4 +1,4 @@
-//! The typed ways to run an op: its function, and its builder's `run`, `run_all` and `run_into`.
+//! The typed ways to run an op: its function, and its builder's `run`, `run_all`, `run_into` and `run_in_place`.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -64,7 +64,11 @@ impl<'a> Api<'a> {
 
     /// What `run` returns, and how it makes that.
     fn result(&self) -> (TokenStream, TokenStream) {
-        match self.required_outputs().map(|(i, port)| self.owned(i, port)).unzip::<_, _, Vec<_>, Vec<_>>() {
+        self.result_of(self.required_outputs())
+    }
+
+    fn result_of(&self, outputs: impl Iterator<Item = (usize, &'a Port)>) -> (TokenStream, TokenStream) {
+        match outputs.map(|(i, port)| self.owned(i, port)).unzip::<_, _, Vec<_>, Vec<_>>() {
             (mut types, mut values) if types.len() == 1 => (types.remove(0), values.remove(0)),
             (types, values) => (quote!((#(#types),*)), quote!((#(#values),*))),
         }
@@ -156,6 +160,7 @@ impl<'a> Api<'a> {
         });
         let into = outputs.iter().map(|port| if port.optional { quote!(&[]) } else { erased_tensors(port) });
         let (dtypes, erased) = (self.dtypes(), unit.required_inputs().map(erased_argument));
+        let in_place = self.in_place();
         let gpu = if unit.has_tensor_input() { quote!(None) } else { quote!(Some(gpu)) };
         quote! {
             #traits
@@ -180,6 +185,7 @@ impl<'a> Api<'a> {
                 pub fn run_into #declaration(&self, #(#parameters,)* #(#targets),*) -> rt::Result<()> #where_clause {
                     self.call #turbofish(#(#arguments,)* &[#(#into),*]).map(drop)
                 }
+                #in_place
                 #[inline]
                 fn call #declaration(&self, #(#parameters,)* targets: &[&[&rt::RawTensor]]) -> rt::Result<rt::Outputs> {
                     let types = [#(#dtypes),*];
@@ -187,6 +193,43 @@ impl<'a> Api<'a> {
                 }
             }
         }
+    }
+
+    /// `run_into` has no place for an optional output, so an op that updates such a one gets a method for that.
+    fn in_place(&self) -> Option<TokenStream> {
+        let Self { unit, parameters, arguments, generics: Generics { declaration, where_clause, .. } } = self;
+        let signature = &unit.op.signature;
+        let overwritten = |output: usize| unit.op.results[output].in_place.map(|input| &signature.inputs[input]);
+        let outputs = || signature.outputs.iter().enumerate();
+        let updates: Vec<_> = outputs().filter_map(|(i, port)| Some((port, overwritten(i)?))).collect();
+        if !updates.iter().any(|(output, _)| output.optional) {
+            return None;
+        }
+        let asked = updates.iter().filter(|(output, _)| output.optional).map(|(output, input)| {
+            let (wanted, field) = (super::wanted(output), super::setting(&input.name));
+            if input.optional { quote!(op.#wanted = self.#field.is_some();) } else { quote!(op.#wanted = true;) }
+        });
+        let targets = outputs().map(|(i, _)| match overwritten(i) {
+            Some(input) if input.optional => {
+                let field = super::setting(&input.name);
+                quote!(self.#field.as_ref().as_slice())
+            }
+            Some(input) => erased_tensors(input),
+            None => quote!(&[]),
+        });
+        let (result, value) = self.result_of(self.required_outputs().filter(|(i, _)| overwritten(*i).is_none()));
+        let names: Vec<_> = updates.iter().map(|(_, input)| names::code(&input.name)).collect();
+        let doc = names::doc(&format!("Updates {} in place, and gives the required outputs.", names.join(" and ")));
+        let turbofish = self.turbofish();
+        Some(quote! {
+            #doc
+            pub fn run_in_place #declaration(&self, #(#parameters),*) -> rt::Result<#result> #where_clause {
+                let mut op = self.clone();
+                #(#asked)*
+                let mut outputs = op.call #turbofish(#(#arguments,)* &[#(#targets),*])?;
+                Ok(#value)
+            }
+        })
     }
 
     /// The dtype of each type variable in a typed call.

@@ -31,7 +31,7 @@ pub(crate) use absent::Absent;
 
 /// The names that generated code uses beside arguments, and the builder's own methods.
 const RESERVED_ARGUMENTS: &str = "op call caps types kernels gpu targets outputs index rt last_resort launch dispatch \
-    new run run_all run_into clone default";
+    new run run_all run_into run_in_place clone default";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {

@@ -12,6 +12,7 @@ mod stages;
 mod substitute;
 
 pub(crate) use role::{Callee, Role};
+pub(crate) use stages::result_id;
 
 use crate::check::types;
 use crate::diagnostic::{Result, Span};

@@ -11,6 +11,11 @@ use crate::model::{Choice, Operator, OutputShape, Scratch, Source, Stage, TypeRe
 
 const DEFAULT_MAX_KERNELS: usize = 4096;
 
+/// The intermediate that holds a call's result.
+pub(crate) fn result_id(number: usize) -> String {
+    format!("result{number}")
+}
+
 impl Graph {
     /// Completes `op`, whose outputs are `outputs`. Each is the result of another call.
     pub fn finish(mut self, outputs: &[Tensor], mut op: Operator) -> Result<Operator> {
@@ -26,12 +31,7 @@ impl Graph {
                 made[number] = outputs.iter().position(|own| own.place == result.place).map_or_else(
                     || {
                         let (dtype, shape) = (self.name_of(result.dtype), result.shape.clone());
-                        op.intermediates.push(Scratch {
-                            id: format!("result{number}"),
-                            dtype,
-                            shape,
-                            count: Expr::int(1),
-                        });
+                        op.intermediates.push(Scratch { id: result_id(number), dtype, shape, count: Expr::int(1) });
                         Source::Scratch(op.intermediates.len() - 1)
                     },
                     Source::Output,

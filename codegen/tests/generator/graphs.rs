@@ -26,7 +26,7 @@ const FAULTS: [&str; 19] = [
     r#""graph": {"y": "topK(x, 1)"}"#,
     r#""graph": {"y": "mine(x)"}"#,
     r#""outputs": {"y": {}}, "graph": {"y": "-x", "z": "-y"}"#,
-    r#""variants": [], "graph": {"y": "-x"}"#,
+    r#""outputs": {"y": {"dtype": "float32", "shape": []}}, "variants": [], "graph": {"z": "reshape(x, [-1])"}"#,
 ];
 
 fn error(test: &str, rest: &str) -> String {
