@@ -1,6 +1,7 @@
 //! Every op against its cases and its CPU reference, on the device as it is and on the baseline.
 
 mod activation;
+mod attention;
 mod bitwise;
 mod cases;
 mod chance;
@@ -32,5 +33,6 @@ mod runner;
 mod sequence;
 mod signal;
 mod small;
+mod stateful;
 mod vision;
 mod warming;

@@ -6,6 +6,7 @@
 //! such as `Gelu` or `com.microsoft.Gelu`.
 
 pub mod activation;
+mod attention;
 mod bitwise;
 mod chance;
 mod codes;
@@ -31,6 +32,7 @@ mod recurrent;
 mod reduce;
 mod sequence;
 mod signal;
+mod stateful;
 mod support;
 pub mod texture;
 mod vision;
@@ -41,6 +43,7 @@ use opkiln::conformance::{Array, Case};
 pub fn reference(case: &Case) -> Option<Vec<Array>> {
     let sets = [
         activation::reference,
+        attention::reference,
         bitwise::reference,
         chance::reference,
         codes::reference,
@@ -66,6 +69,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         reduce::reference,
         sequence::reference,
         signal::reference,
+        stateful::reference,
         vision::reference,
     ];
     sets.iter().find_map(|set| set(case))

@@ -17,24 +17,24 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
 }
 
 /// The array of rank 4 whose elements are `element` of their coordinates.
-fn grid(dtype: DType, shape: [usize; 4], element: impl Fn([usize; 4]) -> f64 + Send + Sync + 'static) -> Array {
+pub fn grid(dtype: DType, shape: [usize; 4], element: impl Fn([usize; 4]) -> f64 + Send + Sync + 'static) -> Array {
     let [_, heads, tokens, size] = shape;
     Array::from_fn(dtype, &shape, move |i| {
         element([i / size / tokens / heads, i / size / tokens % heads, i / size % tokens, i % size])
     })
 }
 
-fn dims(array: &Array) -> [usize; 4] {
+pub fn dims(array: &Array) -> [usize; 4] {
     array.shape().try_into().unwrap()
 }
 
-fn get(array: &Array, [batch, head, token, column]: [usize; 4]) -> f64 {
+pub fn get(array: &Array, [batch, head, token, column]: [usize; 4]) -> f64 {
     let shape = array.shape();
     array.at(((batch * shape[1] + head) * shape[2] + token) * shape[3] + column).float()
 }
 
 /// `array` as `[batch, heads, tokens, size]`.
-fn by_head(array: Array, heads: Option<i64>) -> Array {
+pub fn by_head(array: Array, heads: Option<i64>) -> Array {
     let &[batch, tokens, hidden] = array.shape() else { return array };
     let heads = heads.unwrap() as usize;
     let size = hidden / heads;
@@ -44,7 +44,7 @@ fn by_head(array: Array, heads: Option<i64>) -> Array {
 }
 
 /// `array`, back in the layout of an input of this rank.
-fn in_rank(array: Array, rank: usize) -> Array {
+pub fn in_rank(array: Array, rank: usize) -> Array {
     let [batch, heads, tokens, size] = dims(&array);
     if rank == 4 {
         return array;
@@ -54,7 +54,7 @@ fn in_rank(array: Array, rank: usize) -> Array {
     })
 }
 
-fn joined(past: Option<Array>, new: Array) -> Array {
+pub fn joined(past: Option<Array>, new: Array) -> Array {
     let Some(past) = past else { return new };
     let ([batch, heads, tokens, size], before) = (dims(&new), dims(&past)[2]);
     grid(new.dtype(), [batch, heads, before + tokens, size], move |[b, h, t, c]| {

@@ -1,6 +1,7 @@
 //! The runtime, through the typed API: tensors, ordering, aliasing, errors, plans, memory and interop.
 
 mod aliasing;
+mod caches;
 mod captured_state;
 #[cfg(target_os = "linux")]
 mod device_loss;
