@@ -13,7 +13,7 @@ mod upstream;
 mod validate;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::check::device::feature;
 use crate::diagnostic::{Diagnostic, Span};
@@ -85,8 +85,18 @@ pub(crate) struct Request<'a> {
     pub has_f16: bool,
 }
 
-/// What naga found for each text so far, shared by all ops.
-pub(crate) type Validated = Mutex<HashMap<u64, Shape>>;
+/// What all ops share, so that one with another's kernels doesn't make them again.
+#[derive(Default)]
+pub(crate) struct Validated {
+    /// What naga found for each text so far.
+    shapes: Mutex<HashMap<u64, Shape>>,
+    /// By template and declarations.
+    kernels: Mutex<Renders<Arc<Kernel>>>,
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// What each render read, and what came of it. A template is a function of what it reads, so a match saves a render.
 type Renders<T> = HashMap<u64, Vec<(Vec<Reading>, T)>>;
@@ -96,8 +106,6 @@ pub(crate) struct Kiln<'a> {
     /// A graph's ops each have their own folder.
     renderers: HashMap<SearchPath, Renderer>,
     validated: &'a Validated,
-    /// By template and declarations.
-    kernels: Renders<Arc<Kernel>>,
     /// By op and place in the chain.
     steps: Renders<Arc<str>>,
     /// Which of the two forms of the declarations to try first: the one that last worked.
@@ -107,8 +115,8 @@ pub(crate) struct Kiln<'a> {
 impl<'a> Kiln<'a> {
     /// `plain_first` only saves time, for ops whose templates are known to go by their ports' names.
     pub fn new(validated: &'a Validated, plain_first: bool) -> Self {
-        let (renderers, kernels, steps) = Default::default();
-        Self { renderers, validated, kernels, steps, plain_first }
+        let (renderers, steps) = Default::default();
+        Self { renderers, validated, steps, plain_first }
     }
 
     fn renderer(&mut self, pass: &Pass, as_upstream: bool) -> &Renderer {
@@ -165,12 +173,13 @@ impl<'a> Kiln<'a> {
         as_upstream: bool,
         request: &mut Request<'_>,
     ) -> Result<Arc<Kernel>, Stop> {
-        let key = digest((&request.pass.search, &request.pass.shader, declarations, as_upstream));
-        if let Some(kernel) = recall(&self.kernels, key, request.pass, request.facts)? {
+        let templates = self.renderers[&request.pass.search].templates;
+        let key = digest((templates, &request.pass.shader, declarations, as_upstream));
+        if let Some(kernel) = recall(&locked(&self.validated.kernels), key, request.pass, request.facts)? {
             return Ok(kernel);
         }
         let (reads, kernel) = self.fire(declarations, request)?;
-        self.kernels.entry(key).or_default().push((reads, kernel.clone()));
+        locked(&self.validated.kernels).entry(key).or_default().push((reads, kernel.clone()));
         Ok(kernel)
     }
 
@@ -200,7 +209,7 @@ impl<'a> Kiln<'a> {
             .collect();
         let check = |text: String| {
             let text_id = digest((&text, declarations, &bindings, rendered.declares));
-            let cache = || self.validated.lock().unwrap_or_else(PoisonError::into_inner);
+            let cache = || locked(&self.validated.shapes);
             let known = cache().get(&text_id).cloned();
             let params = params_variable.as_deref();
             let shape = match known {

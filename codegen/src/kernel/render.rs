@@ -12,7 +12,7 @@ use super::upstream::{self, Manner};
 use super::{NARROW_TEMPLATE, Stop};
 use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::fold::{Facts, dtype_fact};
-use crate::ir::DTYPE_FACTS;
+use crate::ir::{DTYPE_FACTS, digest};
 use crate::model::Pass;
 use crate::read::SearchPath;
 
@@ -23,6 +23,8 @@ pub(super) struct Renderer {
     environment: Environment<'static>,
     search: SearchPath,
     manner: Arc<Manner>,
+    /// The same for any two that find the same templates.
+    pub templates: u64,
 }
 
 pub(super) struct Rendered {
@@ -79,7 +81,7 @@ impl Renderer {
             Some(Err(error)) => Err(Error::new(ErrorKind::InvalidOperation, error.message().to_owned())),
             source => Ok(source.and_then(Result::ok).map(|source| source.text.clone())),
         });
-        Self { environment, search: search.clone(), manner }
+        Self { environment, search: search.clone(), manner, templates: digest(search.with_templates()) }
     }
 
     pub fn read_as_upstream(&self, as_upstream: bool) {

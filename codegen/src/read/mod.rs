@@ -27,6 +27,13 @@ impl SearchPath {
         Self(self.0.last().cloned().into_iter().collect())
     }
 
+    /// Its folders, less those that hold nothing but JSON.
+    pub fn with_templates(&self) -> Vec<&PathBuf> {
+        let is_json = |entry: std::fs::DirEntry| entry.path().extension().is_some_and(|own| own == "json");
+        let is_bare = |folder: &Path| folder.read_dir().is_ok_and(|mut all| all.all(|own| own.is_ok_and(is_json)));
+        self.0.iter().filter(|folder| !is_bare(folder)).collect()
+    }
+
     /// The file that a manifest's string names.
     pub fn require(&self, name: &Json, what: &str) -> Result<PathBuf> {
         let text = name.str()?;
