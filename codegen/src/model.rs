@@ -104,6 +104,8 @@ pub(crate) struct Port {
     pub optional: bool,
     pub variadic: bool,
     pub storage: Option<Storage>,
+    /// Whether kernels get the words of a packed dtype, and no wider copy.
+    pub is_raw: bool,
 }
 
 /// What kernels see of a port when its dtype has 64 bits.

@@ -314,6 +314,7 @@ mod tests {
             optional: false,
             variadic: false,
             host: false,
+            raw: false,
         }],
     };
     static REFUSED: Kernel = Kernel::new(storing!("nonsense"), &[Access::Write(4)], [1; 3], 0);

@@ -110,7 +110,7 @@ impl Call<'_> {
         let (mut inputs, mut targets) = (Vec::new(), Vec::new());
         for (port, given) in info.inputs.iter().zip(self.inputs) {
             let widen = |tensor: &&RawTensor| {
-                if port.dtype.resolve(&types) == Some(tensor.dtype()) {
+                if port.raw || port.dtype.resolve(&types) == Some(tensor.dtype()) {
                     return Ok(RawTensor::clone(tensor));
                 }
                 stand_in(port, tensor).inspect(|wide| Conversion::PLAIN.add_to(&mut self.work, label, tensor, wide))

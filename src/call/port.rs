@@ -25,6 +25,9 @@ pub struct Port {
     pub variadic: bool,
     #[doc(hidden)]
     pub host: bool,
+    /// Whether kernels get its packed dtype as it lies.
+    #[doc(hidden)]
+    pub raw: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -185,7 +185,7 @@ impl Port {
 
     /// Whether it takes bytes that are [packed](crate::Packed).
     pub fn is_packed(&self) -> bool {
-        self.dtype == TypeRef::Fixed(DType::PackedU8)
+        self.raw || self.dtype == TypeRef::Fixed(DType::PackedU8)
     }
 }
 

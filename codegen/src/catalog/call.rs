@@ -115,6 +115,7 @@ impl Call {
         let op = self.op.clone();
         let own = &op.operator.signature.inputs[port];
         self.inputs[port].push(value);
+        let dtype = dtype.map(|dtype| if own.is_raw && dtype == Row::U8 { Row::PackedU8 } else { dtype });
         dtype.map_or(Ok(()), |dtype| self.bind(&format!("`{}`", own.onnx), own.dtype, dtype))
     }
 

@@ -166,6 +166,7 @@ impl Op {
             (Some(Type::Floats), _) => Takes::Floats,
             (Some(_), _) => Takes::Scalar,
             (None, Some(TypeRef::Fixed(dtype))) if dtype.row.is_packed() => Takes::Packed,
+            (None, _) if port.is_raw => Takes::Packed,
             (None, _) if port.variadic => Takes::Tensors,
             (None, _) => Takes::Tensor,
         };

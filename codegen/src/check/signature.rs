@@ -157,9 +157,6 @@ fn type_var(var: usize, key: &Key, json: &Json) -> Result<TypeVar> {
         return Err(json.error("a type variable needs one or more different dtypes").hint("list each dtype once"));
     }
     let (mut packed, mut dtypes): (Vec<_>, Vec<_>) = dtypes.into_iter().partition(|dtype| dtype.row.is_packed());
-    if dtypes.is_empty() {
-        return Err(json.error("a type variable needs a dtype that isn't packed").hint("add the one that kernels see"));
-    }
     if dtypes.iter().filter(|dtype| dtype.is_float()).count() == 2 && !packed.contains(&dtype::BFLOAT16) {
         packed.insert(0, dtype::BFLOAT16);
     }
@@ -188,8 +185,14 @@ fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
         None | Some(Type::Scalar) => Some(type_ref(vars, json.require("dtype")?)?),
         Some(_) => None,
     };
-    if let Some(layout) = json.get("layout") {
-        layout.one_of("layout", &[("packed", ())])?;
+    let layout = json.get("layout");
+    let is_raw = layout.map(|own| own.one_of("layout", &[("packed", false), ("raw", true)])).transpose()? == Some(true);
+    let is_only_packed = matches!(dtype, Some(TypeRef::Var(var)) if vars[var].stand_ins == vars[var].dtypes);
+    if is_raw != is_only_packed || (is_raw && (host.is_some() || !keys.contains("host"))) {
+        let error = json.error("a type variable with only packed dtypes is for input tensors with the layout `raw`");
+        return Err(error.hint("give the port both, or neither"));
+    }
+    if let Some(layout) = layout.filter(|_| !is_raw) {
         let is_bytes = match dtype {
             Some(TypeRef::Fixed(dtype)) => dtype.name == "uint8",
             Some(TypeRef::Var(var)) => vars[var].dtypes.iter().all(|dtype| dtype.name == "uint8"),
@@ -218,6 +221,7 @@ fn port(key: &Key, json: &Json, keys: &str, vars: &[TypeVar]) -> Result<Port> {
         optional,
         variadic,
         storage,
+        is_raw,
     })
 }
 

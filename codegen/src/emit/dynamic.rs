@@ -24,8 +24,11 @@ fn type_ref(dtype: Option<TypeRef>) -> TokenStream {
 }
 
 fn port(port: &Port) -> TokenStream {
-    let (Port { name, onnx, optional, variadic, .. }, dtype, host) = (port, type_ref(port.dtype), port.host.is_some());
-    quote!(rt::Port { name: #name, onnx: #onnx, dtype: #dtype, optional: #optional, variadic: #variadic, host: #host })
+    let Port { name, onnx, optional, variadic, is_raw, .. } = port;
+    let (dtype, host) = (type_ref(port.dtype), port.host.is_some());
+    quote!(rt::Port {
+        name: #name, onnx: #onnx, dtype: #dtype, optional: #optional, variadic: #variadic, host: #host, raw: #is_raw
+    })
 }
 
 /// The ports, which every call checks its tensors against.

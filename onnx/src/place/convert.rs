@@ -7,7 +7,7 @@ use opkiln_core::{DType, host};
 
 use super::value::{Host, Item, OnGpu, Value, count, known, list_type, number_type, slice};
 use super::{Placed, Placer, invalid, unsupported};
-use crate::program::{Arg, Effect, Life, Step, Type, Var, Weight};
+use crate::program::{Action, Arg, Effect, Life, Op, Step, Type, Var, Weight};
 use crate::tensor::Elem;
 
 /// The most elements of a constant that is written into the code, and so shared with its equals.
@@ -57,6 +57,24 @@ impl Placer<'_> {
         self.upload_as(value, self.dtype(value.elem()?)?)
     }
 
+    /// For a weight of bytes or a view of one, the same of the packed weight, which then never takes 32-bit slots.
+    fn packed_view(&mut self, var: Var, dtype: DType) -> Option<Var> {
+        let mut made = self.scopes[0].statements.iter().filter(|_| dtype == DType::PackedU8);
+        let step = match &made.find(|own| own.results == [var])?.action {
+            Action::Step(weight @ Step::Weight(_)) => weight.clone(),
+            Action::Step(Step::Op(op)) if op.is_view => {
+                let (op, Some(Some(Arg::Var(viewed)))) = (op.clone(), op.inputs.first().cloned()) else { return None };
+                let (call, mut inputs) = (op.call.retyped(&[0], dtype)?, op.inputs.clone());
+                inputs[0] = Some(Arg::Var(self.packed_view(viewed, dtype)?));
+                Step::Op(Op { call, inputs, outputs: op.outputs.clone(), ..*op }.into())
+            }
+            _ => return None,
+        };
+        let packed = self.step(step, &[Type::Tensor(dtype)])[0];
+        self.vars[packed.0 as usize].hint = self.vars[var].hint.clone();
+        Some(packed)
+    }
+
     /// `dtype` is the value's own, its packed form, or `f32` for doubles.
     pub(super) fn upload_as(&mut self, value: &Value, dtype: DType) -> Placed<OnGpu> {
         let (ty, number) = (Type::Tensor(dtype), number_type(value.elem()?));
@@ -65,6 +83,9 @@ impl Placer<'_> {
             Value::Tensor(tensor) if tensor.dtype == dtype => return Ok(tensor.clone()),
             Value::Constant(tensor) if tensor.count() > MAX_LITERAL => {
                 (Step::Weight(Weight(tensor.clone())), known(&tensor.shape))
+            }
+            Value::Tensor(tensor) if let Some(var) = self.packed_view(tensor.var, dtype) => {
+                return Ok(OnGpu { var, dtype, ..tensor.clone() });
             }
             _ if dtype == DType::PackedU8 => {
                 let slots = self.upload(value)?;
