@@ -12,7 +12,7 @@ LONGEST = 80
 # Keys whose strings are prose or names.
 PLAIN = {"description", "provenance", "parameters", "extends", "attributes", "typeConstraints", "typeDefaults"}
 PLAIN |= {"name", "domain", "id", "use", "shader", "onnx", "host", "layout", "view", "inPlace", "requires", "type"}
-PLAIN |= {"arg", "scratch", "fault", "buffer", "default"}
+PLAIN |= {"arg", "scratch", "fault", "buffer", "default", "axes"}
 BUILT_IN = {"if", "else", "and", "or", "not", "in", "true", "false", "index", "device", "attrs", "tunables", "values"}
 BUILT_IN |= {"shapes", "ranks", "present", "inPlace", "dtypes", "tensorDtypes", "logicalDtypes", "repeat"}
 
@@ -30,6 +30,9 @@ def expressions(part: Any, key: str = "") -> Iterator[str]:
         yield from part
     elif key in ("elementType", "dtype"):
         yield from re.findall(r"\$(\w+)", part)
+    elif key == "graph":
+        # A call can't be made in steps, so each of its arguments counts alone.
+        yield from (argument for call in strings(part) for argument in call.split(", "))
     elif key == "derive":
         yield from strings(part)
     elif isinstance(part, dict):

@@ -30,8 +30,9 @@ fn problems(op: &Op) -> Vec<String> {
     assert!(!cases.is_empty(), "{op:?} has no cases");
     let mut problems = Vec::new();
     let mut untaken: BTreeSet<_> = RUNNERS.iter().flat_map(|runner| op.variants(runner.gpu())).collect();
-    // An op with variants of its own leaves those of the ops that its graph calls to their cases.
-    if untaken.iter().any(|variant| !variant.contains('.')) {
+    // An op with several stages leaves the variants of the ops that its graph calls to their cases.
+    let stages: BTreeSet<_> = untaken.iter().map(|variant| variant.split_once('.').map(|(called, _)| called)).collect();
+    if stages.len() > 1 {
         untaken.retain(|variant| !variant.contains('.'));
     }
     for (runner, mode) in RUNNERS.iter().zip(["native", "baseline"]) {

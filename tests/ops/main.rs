@@ -12,6 +12,7 @@ mod det;
 mod detect;
 mod device_profile;
 mod einsum;
+mod experts;
 mod fused;
 mod harness;
 mod index;

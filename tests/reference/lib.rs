@@ -15,6 +15,7 @@ mod conv;
 mod det;
 mod detect;
 mod einsum;
+mod experts;
 mod fused;
 pub mod gguf;
 mod index;
@@ -52,6 +53,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         det::reference,
         einsum::reference,
         detect::reference,
+        experts::reference,
         fused::reference,
         gguf::reference,
         index::reference,

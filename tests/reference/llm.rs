@@ -228,6 +228,7 @@ fn mat_mul_n_bits(case: &Case) -> Array {
     let (zero_points, float_zero_points) = (case.optional("zero_points"), case.optional("float_zero_points"));
     let [k, n, block_size] = ["K", "N", "block_size"].map(|name| case.int(name).unwrap() as usize);
     let (bits, blocks) = (case.int("bits").unwrap_or(4) as usize, k.div_ceil(block_size));
+    let groups = case.host_ints("g_idx");
     let field = move |packed: &Array, column: usize, index: usize| {
         let byte = packed.at(column * (packed.len() / n) + index * bits / 8).int();
         ((byte >> (index * bits % 8)) % (1 << bits)) as f64
@@ -237,7 +238,7 @@ fn mat_mul_n_bits(case: &Case) -> Array {
     Array::from_fn(a.dtype(), &shape, move |index| {
         let (row, column) = (index / n, index % n);
         let terms = (0..k).map(|depth| {
-            let block = depth / block_size;
+            let block = groups.as_ref().map_or(depth / block_size, |groups| groups[depth] as usize);
             let zero_point = match (&zero_points, &float_zero_points) {
                 (Some(packed), _) => field(packed, column, block),
                 (_, Some(floats)) => floats.at(column * blocks + block).float(),

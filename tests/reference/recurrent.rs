@@ -1,8 +1,8 @@
-//! LSTM, GRU and RNN. Each step needs the one before, so a layer is computed whole.
+//! LSTM, GRU, RNN and DynamicQuantizeLSTM. Each step needs the one before, so a layer is computed whole.
 
 use opkiln::conformance::{Array, Attribute, Case, Number};
 
-use super::support::Read;
+use super::support::{Read, permuted};
 
 type Activation = Box<dyn Fn(f64) -> f64>;
 
@@ -56,10 +56,11 @@ fn affine(weights: &[f64], vector: &[f64], bias: &[f64]) -> Vec<f64> {
 }
 
 impl Cell<'_> {
-    fn step(&self, x: &[f64], h: &mut [f64], c: &mut [f64]) {
+    /// `fed` is `h` as the recurrent weights get it.
+    fn step(&self, x: &[f64], fed: &[f64], h: &mut [f64], c: &mut [f64]) {
         let (hidden, clip) = (h.len(), self.case.float("clip").unwrap_or(f64::INFINITY));
         let activate = |nth: usize, sum: f64| self.activations[nth](sum.clamp(-clip, clip));
-        let (inputs, recurrent) = (affine(self.w, x, self.biases.0), affine(self.r, h, self.biases.1));
+        let (inputs, recurrent) = (affine(self.w, x, self.biases.0), affine(self.r, fed, self.biases.1));
         let sum = |gate: usize, unit: usize| inputs[gate * hidden + unit] + recurrent[gate * hidden + unit];
         match self.case.op.as_str() {
             "RNN" => (0..hidden).for_each(|unit| h[unit] = activate(0, sum(0, unit))),
@@ -97,25 +98,49 @@ fn run(values: &[f64], index: usize, length: usize) -> &[f64] {
     &values[index * length..][..length]
 }
 
+/// `values`, rounded to the 8-bit grid that spans `spanned` and zero. It is found in f32, as a tie may turn on that.
+fn rounded(values: &[f64], spanned: impl Iterator<Item = f64>) -> Vec<f64> {
+    let (low, high) = spanned.fold((0f32, 0f32), |(low, high), x| (low.min(x as f32), high.max(x as f32)));
+    let scale = if low == high { 1.0 } else { (high - low) / 255.0 };
+    let zero = (-low / scale).round_ties_even();
+    values.iter().map(|x| f64::from((*x as f32 / scale).round_ties_even().clamp(-zero, 255.0 - zero) * scale)).collect()
+}
+
+/// DynamicQuantizeLSTM's weights, as LSTM has them.
+fn dequantized(case: &Case, port: &str) -> Array {
+    let [scale, zero] = ["scale", "zero_point"].map(|part| case.input(&format!("{port}_{part}")));
+    let stored = permuted(&case.input(port), &[0, 2, 1]);
+    let sharing = stored.len() / scale.len().max(1);
+    Array::from_fn(scale.dtype(), stored.clone().shape(), move |i| {
+        (stored.at(i).float() - zero.at(i / sharing).float()) * scale.at(i / sharing).float()
+    })
+}
+
 pub fn reference(case: &Case) -> Option<Vec<Array>> {
     let usual: &[&str] = match case.op.as_str() {
-        "LSTM" => &["Sigmoid", "Tanh", "Tanh"],
+        "LSTM" | "DynamicQuantizeLSTM" => &["Sigmoid", "Tanh", "Tanh"],
         "GRU" => &["Sigmoid", "Tanh"],
         "RNN" => &["Tanh"],
         _ => return None,
     };
-    let (x, r, batch_first) = (case.input("x"), case.input("r"), case.flag("layout", false));
+    let is_quantized = case.op == "DynamicQuantizeLSTM";
+    let [w, r] = ["w", "r"].map(|port| if is_quantized { dequantized(case, port) } else { case.input(port) });
+    let (x, batch_first) = (case.input("x"), case.flag("layout", false));
     let (steps, batch, size) =
         (x.shape()[usize::from(batch_first)], x.shape()[usize::from(!batch_first)], x.shape()[2]);
     let (dtype, directions, rows, hidden) = (x.dtype(), r.shape()[0], r.shape()[1], r.shape()[2]);
     let values = |port: &str, count: usize| -> Vec<f64> {
         case.optional(port).map_or_else(|| vec![0.0; count], |array| array.iter().map(Number::float).collect())
     };
-    let [x, w, r] = ["x", "w", "r"].map(|port| values(port, 0));
+    let [mut x, w, r] = [x, w, r].map(|array| array.iter().map(Number::float).collect::<Vec<_>>());
     let [b, p] = [("b", 2 * rows), ("p", 3 * hidden)].map(|(port, count)| values(port, directions * count));
     let [mut h, mut c] = ["initial_h", "initial_c"].map(|port| values(port, directions * batch * hidden));
     let (mut y, activations) = (vec![0.0; steps * h.len()], activations(case, usual));
     let lengths = case.host_ints("sequence_lens").unwrap_or(vec![steps as i64; batch]);
+    let longest = lengths.iter().max().map_or(0, |length| *length as usize);
+    if is_quantized {
+        x = rounded(&x, x[..longest * batch * size].iter().copied());
+    }
 
     for direction in 0..directions {
         let cell = Cell {
@@ -126,20 +151,23 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
             peepholes: run(&p, direction, 3 * hidden),
             activations: &activations[direction * usual.len()..],
         };
-        for (row, length) in lengths.iter().map(|length| *length as usize).enumerate() {
-            let state = if batch_first { row * directions + direction } else { direction * batch + row };
-            let [h, c] = [&mut h, &mut c].map(|all| &mut all[state * hidden..][..hidden]);
-            for step in 0..length {
+        let state_of = |row: usize| if batch_first { row * directions + direction } else { direction * batch + row };
+        let rows = || lengths.iter().map(|length| *length as usize).enumerate();
+        for (row, _) in rows().filter(|(_, length)| *length == 0) {
+            [&mut h, &mut c].into_iter().for_each(|all| all[state_of(row) * hidden..][..hidden].fill(0.0));
+        }
+        for step in 0..longest {
+            let live = rows().filter(|(_, length)| step <= *length).flat_map(|(row, _)| run(&h, state_of(row), hidden));
+            let fed = if is_quantized { rounded(&h, live.copied()) } else { h.clone() };
+            for (row, length) in rows().filter(|(_, length)| step < *length) {
+                let state = state_of(row);
+                let [h, c] = [&mut h, &mut c].map(|all| &mut all[state * hidden..][..hidden]);
                 let time =
                     if direction == 1 || case.text("direction") == Some("reverse") { length - 1 - step } else { step };
                 let line = if batch_first { row * steps + time } else { time * batch + row };
-                cell.step(run(&x, line, size), h, c);
+                cell.step(run(&x, line, size), run(&fed, state, hidden), h, c);
                 let line = if batch_first { line * directions + direction } else { time * directions * batch + state };
                 y[line * hidden..][..hidden].copy_from_slice(h);
-            }
-            if length == 0 {
-                h.fill(0.0);
-                c.fill(0.0);
             }
         }
     }
@@ -148,6 +176,6 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         false => ([steps, directions, batch, hidden], [directions, batch, hidden]),
     };
     let mut outputs = vec![Array::new(dtype, &y_shape, y), Array::new(dtype, &state_shape, h)];
-    outputs.extend((case.op == "LSTM").then(|| Array::new(dtype, &state_shape, c)));
+    outputs.extend(case.op.ends_with("LSTM").then(|| Array::new(dtype, &state_shape, c)));
     Some(outputs)
 }

@@ -133,3 +133,31 @@ pub fn zip<N: Into<Number>>(
     let (a, b) = (broadcast(a, &shape), broadcast(b, &shape));
     Array::from_fn(dtype, &shape, move |index| f(a.at(index), b.at(index)))
 }
+
+/// The elements of `x`, in another shape.
+pub fn viewed(x: &Array, shape: &[usize]) -> Array {
+    let x = x.clone();
+    Array::from_fn(x.dtype(), shape, move |index| x.at(index))
+}
+
+/// `x`, with its axes in this order.
+pub fn permuted(x: &Array, order: &[usize]) -> Array {
+    let shape: Vec<_> = order.iter().map(|axis| x.shape()[*axis]).collect();
+    let strides: Vec<usize> = order.iter().map(|axis| x.shape()[axis + 1..].iter().product()).collect();
+    let x = x.clone();
+    Array::from_fn(x.dtype(), &shape.clone(), move |index| {
+        x.at(unravel(index, &shape).iter().zip(&strides).map(|(coordinate, stride)| coordinate * stride).sum())
+    })
+}
+
+/// The outputs of another op's reference.
+pub fn standard<const I: usize, const A: usize>(
+    op: &str,
+    inputs: [(&str, Array); I],
+    attrs: [(&str, Attribute); A],
+) -> Vec<Array> {
+    let mut case = Case::new(op);
+    case.inputs = inputs.map(|(port, array)| (port.to_owned(), array)).into();
+    case.attrs = attrs.map(|(name, value)| (name.to_owned(), value)).into();
+    crate::reference(&case).unwrap_or_else(|| panic!("{op} has no reference"))
+}

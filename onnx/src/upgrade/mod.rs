@@ -4,6 +4,7 @@
 
 mod counted;
 mod flex;
+mod fused;
 mod loops;
 mod rules;
 
@@ -46,6 +47,7 @@ impl Upgrader<'_> {
                 (domain, op, _) if self.catalog.find_own(domain, op).is_some() => self.keep(node),
                 (ONNX, ..) => self.node(node),
                 (flex::PREVIEW, "FlexAttention", 1) => self.flex_attention(node),
+                (fused::MICROSOFT, _, 1) => self.fused(node),
                 _ => self.keep(node),
             };
             upgraded.map_err(|error| error.at_node(&self.name))?;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use opkiln::DType::{self, F16, F32, U8};
-use opkiln::ErrorKind::{Invalid, Unsupported};
+use opkiln::DType::{self, F16, F32, I32, U8};
+use opkiln::ErrorKind::{Fault, Invalid, Unsupported};
 use opkiln::conformance::Array;
 
 use super::close;
@@ -173,11 +173,13 @@ fn bad_input_is_refused() {
     call([64, 3, 8, 32], shapes).fails(Invalid, "[3, 2, 32]");
     call([64, 3, 4, 32], [&[], shapes[1], shapes[2]]).fails(Invalid, "K, 64");
     call([64, 3, 4, 32], [shapes[0], shapes[1], &[2, 3]]).fails(Invalid, "scales");
-    call([64, 3, 2, 32], [shapes[0], &[3, 2, 8], shapes[2]]).fails(Unsupported, "bits is 2");
+    call([64, 3, 3, 32], [shapes[0], &[3, 2, 12], shapes[2]]).fails(Unsupported, "bits is 3");
     let good = call([64, 3, 4, 32], shapes);
     good.clone().attr("weight_prepacked", 1i64).fails(Unsupported, "weight_prepacked");
     good.clone().attr("accuracy_level", 5i64).fails(Invalid, "is 5");
     good.clone().input("zero_points", rng.array(U8, &[3, 2])).fails(Invalid, "[3, 1]");
+    good.clone().input("g_idx", rng.uniform(I32, &[63], 0, 1)).fails(Invalid, "g_idx must have the shape [64]");
+    good.clone().input("g_idx", rng.uniform(I32, &[64], 2, 2)).fails(Fault, "no block");
     good.clone().input("bias", rng.array(F32, &[2])).fails(Invalid, "bias");
     let both = good.input("zero_points", rng.array(U8, &[3])).input("float_zero_points", rng.array(F32, &[6]));
     both.fails(Invalid, "exclude");
