@@ -22,6 +22,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     folders.sort();
     absent.sort();
+    // `Tensor::cast` calls that op.
+    println!("cargo::rustc-check-cfg=cfg(has_cast)");
+    if folders.iter().any(|op| op.ends_with("Cast")) {
+        println!("cargo::rustc-cfg=has_cast");
+    }
     let generator = Generator::new().for_opkiln().runtime("").dynamic(enabled("dynamic"));
     let generator = absent.into_iter().fold(generator, Generator::absent);
     Ok(folders.into_iter().fold(generator, Generator::ops).build()?)

@@ -16,6 +16,8 @@ pub(crate) struct Operator {
     /// The versions of its domain in which a node of its name means what it computes.
     pub opsets: Option<RangeInclusive<i64>>,
     pub description: String,
+    /// What to tell those who call its function, and not its builder.
+    pub deprecated_function: Option<String>,
     /// The manifest's `name`.
     pub span: Span,
     pub signature: Signature,
@@ -311,6 +313,7 @@ impl Operator {
             since_version: None,
             opsets: None,
             description: String::new(),
+            deprecated_function: None,
             span,
             signature,
             results: Vec::new(),

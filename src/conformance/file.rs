@@ -56,8 +56,12 @@ pub(super) fn read(path: &Path) -> Result<File> {
     if size > MAX_FILE_BYTES {
         return Err(error!(Unsupported, "{} has {size} bytes, and the limit is {MAX_FILE_BYTES}", path.display()));
     }
-    let bytes = std::fs::read(path).map_err(|why| bad(&why))?;
-    let file: Json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+    parse(path, &std::fs::read(path).map_err(|why| bad(&why))?)
+}
+
+pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<File> {
+    let bad = |why: &dyn std::fmt::Display| error!(Invalid, "{}: {why}", path.display());
+    let file: Json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
         .map_err(|why| bad(&format_args!("this isn't JSON: {why}")))?;
     let mut reader = Reader::new(&file["fixtureArrays"]);
     let mut header = || -> Parsed<_> {

@@ -68,31 +68,57 @@ impl Runner {
     /// Runs a case file, or every one below a folder. A file or a case that can't be read counts as a failed case.
     pub fn run_path(&self, path: impl AsRef<Path>) -> Result<Report> {
         let mut report = Report::default();
-        let failed = |error: crate::Error| Outcome::Failed(error.to_string());
         for path in file::find(path.as_ref(), 0)? {
-            match file::read(&path) {
-                Ok(file) => {
-                    report.warnings.extend(file.warnings);
-                    for (name, case) in file.cases {
-                        report.cases.push((file.op.clone(), name, case.map_or_else(failed, |case| self.run(&case))));
-                    }
-                }
-                Err(error) => report.cases.push(("unreadable".into(), "file".into(), failed(error))),
-            }
+            report.merge(pollster::block_on(self.run_file(file::read(&path))));
         }
         Ok(report)
     }
 
+    /// Runs the contents of a case file. This is the way in a browser.
+    #[doc(hidden)]
+    pub async fn run_bytes(&self, path: &str, bytes: &[u8]) -> Report {
+        self.run_file(file::parse(path.as_ref(), bytes)).await
+    }
+
+    async fn run_file(&self, file: Result<file::File>) -> Report {
+        let failed = |error: crate::Error| Outcome::Failed(error.to_string());
+        let file::File { op, cases, warnings } = match file {
+            Ok(file) => file,
+            Err(error) => {
+                return Report {
+                    cases: vec![("unreadable".into(), "file".into(), failed(error))],
+                    warnings: Vec::new(),
+                };
+            }
+        };
+        let mut report = Report { cases: Vec::new(), warnings };
+        for (name, case) in cases {
+            let outcome = match case {
+                Ok(case) => self.run_case(&case).await,
+                Err(error) => failed(error),
+            };
+            report.cases.push((op.clone(), name, outcome));
+        }
+        report
+    }
+
     /// Runs one case.
     pub fn run(&self, case: &Case) -> Outcome {
+        pollster::block_on(self.run_case(case))
+    }
+
+    async fn run_case(&self, case: &Case) -> Outcome {
         if let Some(reason) = &case.skip {
             return Outcome::Skipped(reason.clone());
         }
         let Some(op) = self.op(&case.op) else {
             return Outcome::Skipped(format!("{} isn't among the ops that were built", brief(&case.op)));
         };
-        let judged = ports::fit(case, op).and_then(|case| self.try_judge(op, &case, &self.upload(&case)?));
-        judged.unwrap_or_else(|error| Outcome::Failed(clip(&error, MAX_MESSAGE)))
+        let judged = async {
+            let case = ports::fit(case, op)?;
+            self.try_judge(op, &case, &self.upload(&case)?).await
+        };
+        judged.await.unwrap_or_else(|error| Outcome::Failed(clip(&error, MAX_MESSAGE)))
     }
 
     /// A case's arguments, with its tensors on the device.
@@ -134,16 +160,16 @@ impl Runner {
         let op = self.require(case)?;
         let args = ports::fit(case, op).and_then(|case| self.upload(&case));
         let outputs = op.call(&self.gpu, &args.map_err(|error| error.in_op(op.label(), ""))?)?;
-        outputs.0.iter().map(|(_, tensor)| Ok(download(tensor)?.0)).collect()
+        outputs.0.iter().map(|(_, tensor)| Ok(pollster::block_on(download(tensor))?.0)).collect()
     }
 
     /// Runs `op` on arguments from [`upload`](Self::upload), and compares its outputs with the case's.
     #[doc(hidden)]
     pub fn judge(&self, op: &Op, case: &Case, args: &Args) -> Outcome {
-        self.try_judge(op, case, args).unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+        pollster::block_on(self.try_judge(op, case, args)).unwrap_or_else(|error| Outcome::Failed(error.to_string()))
     }
 
-    fn try_judge(&self, op: &Op, case: &Case, args: &Args) -> Result<Outcome> {
+    async fn try_judge(&self, op: &Op, case: &Case, args: &Args) -> Result<Outcome> {
         if case.outputs.is_empty() {
             return Ok(Outcome::Skipped("the case lists no output".into()));
         }
@@ -179,7 +205,7 @@ impl Runner {
                         port.name()
                     )));
                 };
-                let (got, intact) = download(tensor)?;
+                let (got, intact) = download(tensor).await?;
                 let compared = self.compare(expected, &got, want);
                 // A view has its input's bytes after it.
                 if let Err(why) = compared.and(if variant.is_some() { intact } else { Ok(()) }) {
@@ -248,9 +274,9 @@ fn cores() -> usize {
 }
 
 /// A tensor's values, and whether a kernel left its bytes well formed and the poison after them alone.
-fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String>)> {
+async fn download(tensor: &RawTensor) -> Result<(Array, std::result::Result<(), String>)> {
     let (gpu, range) = (tensor.gpu(), tensor.with_slack());
-    let bytes = pollster::block_on(gpu.read(Some(range))?.finish(Wait::Fully, <[u8]>::to_vec))?;
+    let bytes = gpu.read(Some(range))?.finish(Wait::Fully, <[u8]>::to_vec).await?;
     let (dtype, end) = (tensor.dtype(), tensor.bytes() as usize);
     let overrun = (end..bytes.len()).find(|at| gpu.poisons() && bytes[*at] != POISON.to_le_bytes()[at % 4]);
     let slot =

@@ -15,6 +15,16 @@ impl AnyTensor {
         RawTensor::from_raw_data(gpu, dtype, shape.as_ref(), bytes).map(Self)
     }
 
+    /// A tensor of zeros.
+    pub fn zeros(gpu: &Gpu, dtype: DType, shape: impl AsRef<[usize]>) -> Result<Self> {
+        RawTensor::zeros(gpu, dtype, shape.as_ref()).map(Self)
+    }
+
+    /// Replaces the contents, after the work so far, with bytes in the form that [`from_bytes`](Self::from_bytes) takes.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.0.write_raw_data(bytes)
+    }
+
     /// Downloads the elements in the form that [`from_bytes`](Self::from_bytes) takes.
     #[cfg(not(target_family = "wasm"))]
     pub fn to_bytes(&self) -> Result<Vec<u8>> {

@@ -6,6 +6,7 @@ pub(crate) mod convert;
 mod raw;
 mod raw_data;
 mod reading;
+mod shorthand;
 pub(crate) mod transfer;
 
 use std::fmt;

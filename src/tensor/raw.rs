@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::{MAX_RANK, Tensor, transfer};
 use crate::backend::Slice;
 use crate::error::error;
-use crate::eval::{Ints, MAX_LIST, Shaped};
+use crate::eval::{Ints, MAX_LIST, Scalar, Shaped};
 use crate::gpu::mapping::Wait;
 use crate::gpu::readback::Read;
 use crate::gpu::trace::Origin;
@@ -108,6 +108,16 @@ impl RawTensor {
         let tensor = Self::fresh(gpu, dtype, shape)?;
         gpu.note_made(&tensor.lease, Origin::Zeros);
         transfer::fill(gpu, tensor.bound(), 0).map(|()| tensor)
+    }
+
+    /// One element, with no upload.
+    pub(super) fn constant(gpu: &Gpu, Scalar { dtype, bits }: Scalar) -> Result<Self> {
+        let tensor = Self::fresh(gpu, dtype, &[])?;
+        gpu.note_made(&tensor.lease, Origin::Upload);
+        if tensor.bytes() > 4 {
+            transfer::fill(gpu, tensor.bound(), (bits >> 32) as u32)?;
+        }
+        transfer::fill(gpu, Bound { size: 4, ..tensor.bound() }, bits as u32).map(|()| tensor)
     }
 
     /// `bytes` are the elements as they are stored.

@@ -15,6 +15,7 @@ mod readings;
 mod refusals;
 mod res_net;
 mod selection;
+mod shorthand;
 mod tensors;
 mod textures;
 mod unfilled;

@@ -35,7 +35,7 @@ use scope::Scope;
 
 const KEYS: &str = "name domain sinceVersion opsets formatVersion $schema inputs outputs attributes \
     attributeConstraints typeConstraints typeDefaults tunables derive checks limits when maxKernels extends parameters \
-    packing";
+    packing deprecatedFunction";
 
 /// What the parts of an op are checked against.
 #[derive(Clone, Copy)]
@@ -116,6 +116,7 @@ fn head(op: &Json, calls: &[&Call], signature: Signature) -> Result<Operator> {
         since_version: op.get("sinceVersion").map(Json::int).transpose()?,
         opsets: op.get("opsets").map(opsets).transpose()?,
         description: op.text("description")?.unwrap_or_default().to_owned(),
+        deprecated_function: op.text("deprecatedFunction")?.map(str::to_owned),
         max_kernels: max_kernels.map(|most| most.try_into().unwrap_or(0)),
         declared: declared::check_all(calls, &signature)?,
         ..Operator::new(identifier(name.str()?, &name.span)?, domain, name.span.clone(), signature)

@@ -126,8 +126,10 @@ impl<'a> Api<'a> {
         let doc =
             names::doc(&format!("{}\n\n[`{builder}`] has its options, and can write into your tensors.", self.doc()));
         let (result, turbofish) = (self.result().0, self.turbofish());
+        let note = unit.op.deprecated_function.iter();
         quote! {
             #doc
+            #(#[deprecated(note = #note)])*
             pub fn #module #declaration(#(#parameters,)* #(#attributes,)* #(#shapes: &[i64],)*) -> rt::Result<#result> #where_clause {
                 super::#builder::new(#(#values),*) #(.#shapes(#shapes))* .run #turbofish(#(#arguments),*)
             }
