@@ -10,7 +10,7 @@ use super::{Array, Attribute, Expected, Number};
 use crate::DType;
 
 /// Beyond any device's tensors, and so a mistake.
-const MAX_ELEMENTS: usize = 1 << 32;
+const MAX_ELEMENTS: u64 = 1 << 32;
 /// A shuffle is the one kind of data that is held in full.
 const MAX_SHUFFLED: usize = 1 << 26;
 const MAX_RANK: usize = 64;
@@ -69,7 +69,7 @@ fn shape(tensor: &Json) -> Parsed<Option<Vec<usize>>> {
         return Err(format!("the shape has rank {}, and the limit is {MAX_RANK}", dims.len()));
     }
     let count = dims.iter().try_fold(1usize, |count, dim| count.checked_mul(*dim.max(&1)));
-    if count.is_none_or(|count| count > MAX_ELEMENTS) {
+    if count.is_none_or(|count| count as u64 > MAX_ELEMENTS) {
         return Err(format!("the shape {} has more than {MAX_ELEMENTS} elements", brief(&tensor["shape"])));
     }
     Ok(Some(dims))

@@ -6,7 +6,7 @@ fn element(i: u32) -> f32 {
     switch params.kind {
         case 0u: { return bitcast<f32>(words[i]); }
         case 1u: { return unpack2x16float(words[i / 2u] >> (16u * (i % 2u))).x; }
-        case 2u: { return bitcast<f32>(words[i / 2u] >> (16u * (i % 2u)) << 16u); }
+        case 2u: { return bitcast<f32>((words[i / 2u] >> (16u * (i % 2u))) << 16u); }
         case 3u: { return f32(words[i]); }
         case 4u: { return f32(bitcast<i32>(words[i])); }
         default: {}
