@@ -65,8 +65,8 @@ impl Signal {
         let outcome = poll_fn(|context| {
             polls = polls.saturating_add(1);
             let timeout = match wait {
-                Wait::Fully => None,
-                Wait::Briefly if polls > FREE_POLLS => Some(NAP),
+                Wait::Fully if !ARE_LATE => None,
+                Wait::Briefly if !ARE_LATE && polls > FREE_POLLS => Some(NAP),
                 _ => Some(Duration::ZERO),
             };
             if self.outcome().is_none() {
