@@ -1,4 +1,4 @@
-//! The filter. examples/web runs it in a browser too.
+//! The filter.
 
 use opkiln::{Packed, Tensor, ops};
 

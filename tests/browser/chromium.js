@@ -10,12 +10,14 @@ const EXAMPLE = new URL("../../examples/web/page/", import.meta.url);
 export const ORIGIN = "http://localhost";
 // These give a page `gc()`, and its true size in `performance.memory`.
 const MEASURING = ["--js-flags=--expose-gc", "--enable-precise-memory-info"];
+// Without these, drawing to a canvas loses the device.
+const DRAWING = ["--use-angle=swiftshader", "--enable-features=Vulkan", "--use-vulkan=swiftshader"];
 
 /** A page at an empty document of `ORIGIN`. The browser closes when the test `context` ends. */
 export async function openPage(context, site = EXAMPLE) {
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
-    args: ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", ...MEASURING],
+    args: ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader", ...MEASURING, ...DRAWING],
   });
   context.after(() => browser.close());
   const page = await browser.newPage();

@@ -67,6 +67,23 @@ for (const waits of [false, true]) {
   });
 }
 
+test("10,000 frames of new textures and polled reads leave memory flat", async (context) => {
+  const { early, late, reads, wrong } = await inPage(context, async ({ gpu, bytesInUse }) => {
+    let [loop, early, reads, wrong, started] = [gpu.frame_loop(), null, 0, 0, null];
+    for (let frame = 0; frame < 10_000; frame++) {
+      if (frame === 2000) early = bytesInUse();
+      started ??= frame % 256;
+      const gray = loop.frame(frame % 256);
+      if (gray !== undefined) [reads, wrong, started] = [reads + 1, wrong + (Math.round(gray) !== started), null];
+      await gpu.ready();
+    }
+    return { early, late: bytesInUse(), reads, wrong };
+  });
+  context.diagnostic(JSON.stringify({ early, late, reads }));
+  assert.ok(reads > 100 && wrong === 0, `${wrong} of ${reads} reads were wrong`);
+  assert.ok(late.wasm - early.wasm < 200_000 && late.script - early.script < 500_000);
+});
+
 test("running out of memory fails the work since, and the Gpu goes on", async (context) => {
   const seen = await inPage(context, async ({ gpu, outcome, values }) => {
     const [one, count] = [gpu.upload([1]), gpu.upload([0])];

@@ -18,8 +18,11 @@ impl Tolerance {
     /// For an output of the case in `folder`. With no data.json, it is that of ONNX's suite.
     pub fn of(folder: &Path, output: usize) -> Result<Self> {
         let path = folder.join("data.json");
-        let text = if path.exists() { std::fs::read(&path)? } else { b"{}".into() };
-        let data: serde_json::Value = serde_json::from_slice(&text).map_err(|cause| format!("data.json: {cause}"))?;
+        Self::parse(&if path.exists() { std::fs::read(&path)? } else { b"{}".into() }, output)
+    }
+
+    pub fn parse(text: &[u8], output: usize) -> Result<Self> {
+        let data: serde_json::Value = serde_json::from_slice(text).map_err(|cause| format!("data.json: {cause}"))?;
         let number = |key: &str, own: &serde_json::Value| {
             own.as_f64().ok_or(format!("data.json: `{key}` has no number for output {output}"))
         };

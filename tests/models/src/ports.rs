@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::cell::OnceCell;
+use std::future::ready;
+use std::pin::Pin;
 
-use opkiln::__private::model::{element, numbers};
+use opkiln::__private::model::{element, read};
 use opkiln::small::{F4E2M1, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F8E8M0, I2, I4, U2, U4};
 use opkiln::{Gpu, Result, Storable, Tensor, bf16, f16};
 
@@ -87,8 +89,15 @@ host_parameters!(elements: f32 f16 bool i8 u8 i16 u16 i32 u32 i64 u64);
 host_parameters!(elements: bf16 I4 U4 I2 U2 F8E4M3Fn F8E4M3Fnuz F8E5M2 F8E5M2Fnuz F8E8M0 F4E2M1);
 host_parameters!(doubles: f64);
 
+type Reading<'a> = Pin<Box<dyn Future<Output = Result<Value>> + 'a>>;
+
 pub trait Output {
-    fn download(&self) -> Result<Value>;
+    fn read(&self) -> Reading<'_>;
+
+    #[cfg(not(target_family = "wasm"))]
+    fn download(&self) -> Result<Value> {
+        pollster::block_on(self.read())
+    }
 }
 
 #[allow(dead_code, reason = "a build may have no models")]
@@ -96,33 +105,42 @@ pub fn boxed(output: impl Output + 'static) -> Box<dyn Output> {
     Box::new(output)
 }
 
-fn download<T: Storable>(tensor: &Tensor<T>) -> Result<Array> {
-    let all = tensor.to_vec()?;
-    let numbers = if T::KIND.is_float() { Numbers::Floats(numbers(&all)) } else { Numbers::Ints(numbers(&all)) };
+async fn download<T: Storable>(tensor: &Tensor<T>) -> Result<Array> {
+    let numbers = match T::KIND.is_float() {
+        true => Numbers::Floats(read(tensor, true).await?),
+        false => Numbers::Ints(read(tensor, true).await?),
+    };
     Ok(Array { dtype: Some(T::KIND), shape: tensor.shape().to_vec(), numbers })
 }
 
 impl<T: Storable> Output for Tensor<T> {
-    fn download(&self) -> Result<Value> {
-        download(self).map(Value::Tensor)
+    fn read(&self) -> Reading<'_> {
+        Box::pin(async { download(self).await.map(Value::Tensor) })
     }
 }
 
 impl<T: Storable> Output for Vec<Tensor<T>> {
-    fn download(&self) -> Result<Value> {
-        self.iter().map(download).collect::<Result<_>>().map(Value::Sequence)
+    fn read(&self) -> Reading<'_> {
+        Box::pin(async move {
+            let mut arrays = Vec::new();
+            for tensor in self {
+                arrays.push(download(tensor).await?);
+            }
+            Ok(Value::Sequence(arrays))
+        })
     }
 }
 
 /// Its shape is the port's.
 impl Output for Vec<f64> {
-    fn download(&self) -> Result<Value> {
-        Ok(Value::Tensor(Array { dtype: None, shape: vec![self.len()], numbers: Numbers::Floats(self.clone()) }))
+    fn read(&self) -> Reading<'_> {
+        let array = Array { dtype: None, shape: vec![self.len()], numbers: Numbers::Floats(self.clone()) };
+        Box::pin(ready(Ok(Value::Tensor(array))))
     }
 }
 
 impl<O: Output> Output for Option<O> {
-    fn download(&self) -> Result<Value> {
-        self.as_ref().map_or(Ok(Value::Nothing), O::download)
+    fn read(&self) -> Reading<'_> {
+        self.as_ref().map_or_else(|| Box::pin(ready(Ok(Value::Nothing))), O::read)
     }
 }

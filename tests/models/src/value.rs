@@ -70,21 +70,22 @@ struct OptionalProto {
 impl Value {
     /// With `narrows`, doubles count as `f32` where the port is.
     pub fn read(path: &Path, port: &Port, narrows: bool) -> Result<Self> {
-        let read = || -> Result<Self> {
-            let bytes = &std::fs::read(path)?[..];
-            let held = match (port.is_optional, port.is_sequence) {
-                (true, _) => OptionalProto::decode(bytes)?,
-                (_, true) => OptionalProto { tensor: None, sequence: Some(SequenceProto::decode(bytes)?) },
-                _ => OptionalProto { tensor: Some(TensorProto::decode(bytes)?), sequence: None },
-            };
-            let array = |proto| Array::of(proto, narrows && port.dtype == Some(DType::F32));
-            Ok(match (held.tensor, held.sequence) {
-                (Some(tensor), _) => Self::Tensor(array(tensor)?),
-                (_, Some(sequence)) => Self::Sequence(sequence.tensors.into_iter().map(array).collect::<Result<_>>()?),
-                _ => Self::Nothing,
-            })
-        };
+        let read = || Self::decode(&std::fs::read(path)?, port, narrows);
         Ok(read().map_err(|cause| format!("can't read {}: {cause}", path.display()))?)
+    }
+
+    pub fn decode(bytes: &[u8], port: &Port, narrows: bool) -> Result<Self> {
+        let held = match (port.is_optional, port.is_sequence) {
+            (true, _) => OptionalProto::decode(bytes)?,
+            (_, true) => OptionalProto { tensor: None, sequence: Some(SequenceProto::decode(bytes)?) },
+            _ => OptionalProto { tensor: Some(TensorProto::decode(bytes)?), sequence: None },
+        };
+        let array = |proto| Array::of(proto, narrows && port.dtype == Some(DType::F32));
+        Ok(match (held.tensor, held.sequence) {
+            (Some(tensor), _) => Self::Tensor(array(tensor)?),
+            (_, Some(sequence)) => Self::Sequence(sequence.tensors.into_iter().map(array).collect::<Result<_>>()?),
+            _ => Self::Nothing,
+        })
     }
 
     pub fn arrays(&self) -> &[Array] {

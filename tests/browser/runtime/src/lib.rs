@@ -1,6 +1,7 @@
 //! Small steps on one `Gpu`, which runtime.test.js puts together and judges. An error starts with its kind.
 
-use opkiln::{Gpu, Plan, Tensor, ops};
+use opkiln::texture::{Texture, ToTensor, ToTexture};
+use opkiln::{Gpu, Plan, Reading, Tensor, ops, wgpu31};
 use wasm_bindgen::prelude::*;
 
 include!(concat!(env!("OUT_DIR"), "/opkiln/models.rs"));
@@ -20,6 +21,49 @@ pub struct Words(Tensor<u32>);
 #[wasm_bindgen]
 pub struct Replay(Plan<()>);
 
+/// A plan from one texture to another, and a read of the tensor between them.
+#[wasm_bindgen]
+pub struct FrameLoop {
+    captured: [Texture; 2],
+    plan: Plan<Tensor<f32>>,
+    reading: Option<Reading<f32>>,
+}
+
+/// New textures of one pixel: a camera's, which has this gray, and a screen's.
+fn textures(gpu: &Gpu, gray: u8) -> opkiln::Result<[Texture; 2]> {
+    let (device, queue) = wgpu31::device(gpu)?;
+    let [camera, screen] = [wgpu::TextureUsages::TEXTURE_BINDING, wgpu::TextureUsages::STORAGE_BINDING].map(|usage| {
+        device.create_texture(&wgpu::TextureDescriptor {
+            label: None,
+            size: Default::default(),
+            mip_level_count: 1,
+            sample_count: 1,
+            dimension: wgpu::TextureDimension::D2,
+            format: wgpu::TextureFormat::Rgba8Unorm,
+            usage: usage | wgpu::TextureUsages::COPY_DST,
+            view_formats: &[],
+            texture_binding_view_dimension: None,
+        })
+    });
+    queue.write_texture(camera.as_image_copy(), &[gray; 4], Default::default(), camera.size());
+    Ok([wgpu31::texture(gpu, &camera)?, wgpu31::texture(gpu, &screen)?])
+}
+
+#[wasm_bindgen]
+impl FrameLoop {
+    /// Runs one frame. If a read has arrived, it gives the gray of the frame that started it, and the next starts one.
+    pub fn frame(&mut self, gray: u8) -> Outcome<Option<f32>> {
+        for (captured, next) in self.captured.iter().zip(told(textures(self.plan.gpu(), gray))?) {
+            told(self.plan.swap_texture(captured, &next))?;
+        }
+        told(self.plan.run().and_then(|()| self.plan.gpu().flush()))?;
+        let mut reading = self.reading.take().map_or_else(|| told(self.plan.output().start_read()), Ok)?;
+        let values = told(reading.poll())?;
+        self.reading = values.is_none().then_some(reading);
+        Ok(values.map(|values| values[0]))
+    }
+}
+
 #[wasm_bindgen]
 impl Device {
     pub async fn open() -> Outcome<Device> {
@@ -38,6 +82,15 @@ impl Device {
     /// A plan that adds `step` to `count`.
     pub fn counter(&self, count: &Words, step: &Words) -> Outcome<Replay> {
         told(self.0.capture(|| ops::Add::new().run_into(&count.0, &step.0, &count.0))).map(Replay)
+    }
+
+    pub fn frame_loop(&self) -> Outcome<FrameLoop> {
+        let captured = told(textures(&self.0, 0))?;
+        let plan = self.0.capture(|| {
+            let x = ToTensor::new(2, 2).scale([255.0]).run(&captured[0])?;
+            ToTexture::new().run(&x, &captured[1]).map(|()| x)
+        });
+        Ok(FrameLoop { plan: told(plan)?, captured, reading: None })
     }
 
     pub fn flush(&self) -> Outcome {
@@ -90,7 +143,7 @@ impl Words {
 
     /// Destroys the buffer, as the application may once it has asked for it.
     pub fn destroy(&self) -> Outcome {
-        told(opkiln::wgpu31::buffer(&self.0)).map(|binding| binding.buffer.destroy())
+        told(wgpu31::buffer(&self.0)).map(|binding| binding.buffer.destroy())
     }
 }
 

@@ -1,0 +1,3 @@
+fn main() -> Result<(), opkiln_onnx::Error> {
+    opkiln_onnx::Compiler::new().model("MiniLm", env!("MINILM")).build()
+}
