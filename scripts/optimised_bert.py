@@ -25,13 +25,14 @@ WORDS = 1000
 def write(source: str, folder: Path, attention: str) -> None:
     options = FusionOptions("bert")
     options.use_multi_head_attention = attention == "MultiHeadAttention"
-    model = optimize_model(source, "bert", optimization_options=options, opt_level=0).model
+    folder.mkdir(parents=True)
+    optimised = optimize_model(source, "bert", optimization_options=options, opt_level=0)
+    optimised.save_model_to_file(str(folder / "model.onnx"))
+    model = onnx.load(folder / "model.onnx")
     counts = Counter(node.op_type for node in model.graph.node if node.domain == "com.microsoft")
     print(f"{folder}: {dict(counts)}")
     if not counts[attention]:
         sys.exit(f"the optimiser wrote no {attention}")
-    folder.mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
     (folder / "data.json").write_text(json.dumps({"rtol": 1e-3, "atol": 1e-4}))
 
     session = ort.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])

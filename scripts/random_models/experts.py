@@ -23,6 +23,10 @@ def whole(count: int, size: int) -> int:
     return -(-count // size)
 
 
+def fields(packed: Array, bits: int) -> Array:
+    return np.stack([packed >> shift & 2**bits - 1 for shift in range(0, 8, bits)], -1).reshape(*packed.shape[:-1], -1)
+
+
 def on_constants(d: Dice, op: str, inputs: Inputs, options: dict[str, Any]) -> Call:
     """A call with one output. ONNX Runtime takes small dtypes, and knows a bias's shape, only as constants."""
     given = [None if x is None else x.astype("f4") if x.dtype == "f2" else x for x in inputs]
@@ -60,7 +64,16 @@ def n_bits(d: Dice) -> Call:
     groups = d.ints(0, blocks - 1, d.choice([k, blocks * size])) if bits == 4 or d.flip(0.3) else None
     inputs: Inputs = [d.normal(d.choice(ROWS), k), some_bytes(d, n, blocks, size * bits // 8)]
     inputs += [d.normal(n, blocks, scale=0.03), zero_points, groups, d.maybe(d.normal(n))]
-    return on_constants(d, "MatMulNBits", inputs, {"K": k, "N": n, "bits": bits, "block_size": size})
+    options = {"K": k, "N": n, "bits": bits, "block_size": size}
+    if groups is None:
+        return on_constants(d, "MatMulNBits", inputs, options)
+    # With g_idx, the CPU takes any weights for 4-bit ones and ignores packed zero points. So it gets their equals.
+    if zero_points is None or zero_points.dtype == "u1":
+        zero_points = np.full((n, blocks), 2 ** (bits - 1)) if zero_points is None else fields(zero_points, bits)
+    weights = fields(inputs[1], bits)
+    equals = [inputs[0], weights[..., ::2] | weights[..., 1::2] << 4, inputs[2], zero_points[:, :blocks].astype("f4")]
+    outputs = on_constants(d, "MatMulNBits", equals + inputs[4:], options | {"bits": 4}).outputs
+    return Call("MatMulNBits", inputs, options, outputs)
 
 
 def bnb4(d: Dice) -> Call:
