@@ -192,7 +192,9 @@ fn compose(
     links: &[Vec<Vec<Link>>],
 ) -> Result<Operator> {
     let fixed = |call: &Call, port: &Port| {
-        let dtype = port.dtype.map(|dtype| TypeRef::Fixed(DType::of(call.dtype(Some(dtype)))));
+        let settled = |dtype| TypeRef::Fixed(DType::of(call.dtype(Some(dtype))));
+        // Packed bytes keep the name that their port has for them.
+        let dtype = port.dtype.map(|dtype| if let TypeRef::Var(_) = dtype { settled(dtype) } else { dtype });
         Port { dtype, position: None, storage: None, ..port.clone() }
     };
     let last = members[members.len() - 1].0;
