@@ -105,30 +105,49 @@ fn linear_conv(case: &Case) -> Array {
     permuted(&super::reference(&plain).unwrap()[0], &back)
 }
 
-/// One of an expert's layers on a vector, if the case has it.
-fn layer(case: &Case, name: &str, expert: usize, x: &[f64]) -> Option<Vec<f64>> {
+type Matrix = Vec<Vec<f32>>;
+
+/// The case of a mixture, and what has been computed of it. A large one is only sampled.
+struct Mixture {
+    case: Case,
+    matrices: HashMap<(&'static str, usize), Option<Matrix>>,
+    tokens: HashMap<usize, Vec<f64>>,
+}
+
+/// The rows of one of an expert's matrices, if the case has it.
+fn matrix(case: &Case, name: &str, expert: usize) -> Option<Matrix> {
     let port = |part: &str| case.optional(&format!("{name}_{part}"));
     let bits = case.int(&format!("{name}_expert_weight_bits")).or(case.int("expert_weight_bits")).unwrap_or(4) as usize;
-    let (weights, scales, bias) = (port("weights")?, port("scales"), port("bias"));
+    let (weights, scales) = (port("weights")?, port("scales"));
     let weights = if scales.is_some() { fields(weights, bits) } else { weights };
-    let (rows, zero_points) = (weights.shape()[1], port("zero_points").map(|own| fields(own, bits)));
+    let zero_points = port("zero_points").map(|own| fields(own, bits));
     let size = case.int("block_size").filter(|size| *size > 0).map_or(usize::MAX, |size| size as usize);
     let weight = |row: usize, i: usize| {
-        let stored = weights.at((expert * rows + row) * x.len() + i).float();
+        let stored = weights.at(ravel(&[expert, row, i], weights.shape())).float();
         let Some(scales) = &scales else { return stored };
         let of_block = |all: &Array| all.at(ravel(&[expert, row, i / size][..all.shape().len()], all.shape())).float();
         (stored - zero_points.as_ref().map_or(f64::from(1 << (bits - 1)), of_block)) * of_block(scales)
     };
-    let shift = |row: usize| bias.as_ref().map_or(0.0, |bias| bias.at(expert * rows + row).float());
-    Some((0..rows).map(|row| shift(row) + x.iter().enumerate().map(|(i, x)| x * weight(row, i)).sum::<f64>()).collect())
+    let row = |row: usize| (0..weights.shape()[2]).map(|i| weight(row, i) as f32).collect();
+    Some((0..weights.shape()[1]).map(row).collect())
 }
 
-fn expert(case: &Case, number: usize, x: &[f64]) -> Vec<f64> {
-    let (first, kind) = (layer(case, "fc1", number, x).unwrap(), case.text("activation_type").unwrap_or("relu"));
+/// One of an expert's layers on a vector, if the case has it.
+fn layer(mixture: &mut Mixture, name: &'static str, expert: usize, x: &[f64]) -> Option<Vec<f64>> {
+    let (case, bias) = (&mixture.case, mixture.case.optional(&format!("{name}_bias")));
+    let rows = mixture.matrices.entry((name, expert)).or_insert_with(|| matrix(case, name, expert)).as_ref()?;
+    let shift = |row: usize| bias.as_ref().map_or(0.0, |bias| bias.at(expert * rows.len() + row).float());
+    let dot = |weights: &[f32]| weights.iter().zip(x).map(|(weight, x)| f64::from(*weight) * x).sum::<f64>();
+    Some(rows.iter().enumerate().map(|(row, weights)| dot(weights) + shift(row)).collect())
+}
+
+fn expert(mixture: &mut Mixture, number: usize, x: &[f64]) -> Vec<f64> {
+    let case = mixture.case.clone();
+    let (first, kind) = (layer(mixture, "fc1", number, x).unwrap(), case.text("activation_type").unwrap_or("relu"));
     let pairs: Vec<(f64, f64)> = match (kind.ends_with("glu"), case.int("swiglu_fusion").unwrap_or(0)) {
         (true, 1) => first.chunks(2).map(|pair| (pair[0], pair[1])).collect(),
         (true, 2) => first.iter().copied().zip(first[first.len() / 2..].iter().copied()).collect(),
-        _ => first.iter().copied().zip(layer(case, "fc3", number, x).unwrap_or(vec![1.0; first.len()])).collect(),
+        _ => first.iter().copied().zip(layer(mixture, "fc3", number, x).unwrap_or(vec![1.0; first.len()])).collect(),
     };
     let mut tanh = Case::new("Gelu");
     tanh.attrs.push(("approximate".into(), "tanh".into()));
@@ -146,10 +165,11 @@ fn expert(case: &Case, number: usize, x: &[f64]) -> Vec<f64> {
         }
         _ => swish(gate.min(limit), alpha) * (linear.clamp(-limit, limit) + beta),
     };
-    layer(case, "fc2", number, &pairs.into_iter().map(activate).collect::<Vec<_>>()).unwrap()
+    layer(mixture, "fc2", number, &pairs.into_iter().map(activate).collect::<Vec<_>>()).unwrap()
 }
 
-fn token(case: &Case, token: usize) -> Vec<f64> {
+fn token(mixture: &mut Mixture, token: usize) -> Vec<f64> {
+    let case = mixture.case.clone();
     let row = |all: Array| {
         let length = *all.shape().last().unwrap();
         (0..length).map(|i| all.at(token * length + i).float()).collect::<Vec<_>>()
@@ -163,15 +183,19 @@ fn token(case: &Case, token: usize) -> Vec<f64> {
     let shares = given.map_or_else(|| powers.iter().map(|power| power / powers.iter().sum::<f64>()).collect(), row);
     let total = if normalizes { picks.iter().map(|pick| shares[*pick]).sum() } else { 1.0 };
     picks.iter().fold(vec![0.0; x.len()], |sums, pick| {
-        sums.iter().zip(expert(case, *pick, &x)).map(|(sum, result)| sum + result * shares[*pick] / total).collect()
+        sums.iter().zip(expert(mixture, *pick, &x)).map(|(sum, result)| sum + result * shares[*pick] / total).collect()
     })
 }
 
 fn mixture(case: &Case) -> Array {
-    let (case, x, known) = (case.clone(), case.input("x"), Mutex::new(HashMap::<usize, Vec<f64>>::new()));
-    let hidden = *x.shape().last().unwrap();
+    let (x, (matrices, tokens)) = (case.input("x"), Default::default());
+    let (hidden, shared) = (*x.shape().last().unwrap(), Mutex::new(Mixture { case: case.clone(), matrices, tokens }));
     Array::from_fn(x.dtype(), x.shape(), move |index| {
-        let mut known = known.lock().unwrap();
-        known.entry(index / hidden).or_insert_with(|| token(&case, index / hidden))[index % hidden]
+        let (mixture, number) = (&mut *shared.lock().unwrap(), index / hidden);
+        if !mixture.tokens.contains_key(&number) {
+            let results = token(mixture, number);
+            mixture.tokens.insert(number, results);
+        }
+        mixture.tokens[&number][index % hidden]
     })
 }

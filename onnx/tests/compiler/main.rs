@@ -3,6 +3,7 @@
 mod bad_files;
 mod einsum;
 mod flex;
+mod fused;
 mod fusion;
 mod fuzz;
 mod limits;
