@@ -3,7 +3,7 @@
 use opkiln::DType::{self, F4E2M1, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, F32, I4, I32, U4, U8};
 use opkiln::ErrorKind::{Invalid, Unsupported};
 use opkiln::conformance::Array;
-use opkiln::ops::microsoft::GatherBlockQuantized;
+use opkiln::dynamic::{self, AnyTensor, Args};
 use opkiln::{Packed, Tensor};
 
 use crate::harness::{RUNNERS, Rng, Trial, around};
@@ -13,9 +13,11 @@ fn a_table_stays_packed() {
     let gpu = RUNNERS[0].gpu();
     let table = Tensor::<Packed<u8>>::from_raw_data(gpu, &[0x98, 0xba, 0x76, 0x54], [2, 2]).unwrap();
     let (row, scales) = (Tensor::scalar(gpu, 1i32).unwrap(), Tensor::from_slice(gpu, &[1f32, 0.5], [2, 1]).unwrap());
-    let gather = || GatherBlockQuantized::new().run(&table, &row, &scales);
+    let args = Args::new().input("data", &AnyTensor::from(table)).input("indices", &AnyTensor::from(row));
+    let args = args.input("scales", &AnyTensor::from(scales));
+    let gather = || dynamic::op("GatherBlockQuantized")?.run(gpu, &args);
     assert_eq!(gpu.explain(gather).unwrap().len(), 1);
-    assert_eq!(gather().unwrap().to_vec().unwrap(), [-1.0, -0.5, -2.0, -1.5]);
+    assert_eq!(gather().unwrap()[0].typed::<f32>().unwrap().to_vec().unwrap(), [-1.0, -0.5, -2.0, -1.5]);
 }
 
 #[test]
