@@ -27,6 +27,14 @@ pub(crate) fn halve(program: &mut Program, catalog: &Catalog) -> Result<()> {
     retype(program, catalog, DType::F16, halved)
 }
 
+/// Whether it is one of ONNX Runtime's, with no cache, and no bias on its scores, which may be past f16's range.
+fn is_fused_attention(op: &Op, float_ports: &[usize], catalog: &Catalog) -> bool {
+    let (domain, name) = (op.call.op().domain(), op.call.op().name());
+    let is_named = domain == "com.microsoft" && matches!(name, "Attention" | "MultiHeadAttention");
+    let is_plain = float_ports.iter().all(|port| *port < 4) && !op.outputs[1..].contains(&true);
+    is_named && is_plain && catalog.find_own(domain, name).is_none()
+}
+
 /// The call in f16, if it is to be.
 fn halved(retyper: &Retyper<'_>, op: &Op) -> Option<Call> {
     let mut singles = op.tensors(retyper.vars);
@@ -39,6 +47,9 @@ fn halved(retyper: &Retyper<'_>, op: &Op) -> Option<Call> {
     if op.is_among(PRODUCTS, retyper.catalog) {
         let ports: Vec<_> = ports(&singles).into_iter().filter(|port| *port < 3).collect();
         return op.call.retyped(&ports, DType::F16).filter(|_| !ports.is_empty());
+    }
+    if is_fused_attention(op, &ports(&singles), retyper.catalog) {
+        return op.call.retyped(&ports(&singles), DType::F16);
     }
     let is_half = |(_, var): &(_, Var)| retyper.is_from_twin(*var);
     let is_square = op.is_among("Mul", retyper.catalog) && matches!(&given[..], [(_, a), (_, b)] if a == b);

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from builder import Array
-from call import Call, Dice, Inputs, ints, offsets, run
+from call import Call, Dice, Inputs, ints, offsets, run, run_in_place
 
 LENGTHS = [1, 1, 2, 3, 5, 17, 63, 65]
 PASTS = [0, 1, 4, 31, 70, 300]
@@ -33,16 +33,16 @@ def normalised(x: Array, gains: Array, epsilon: float) -> Array:
 def group_query(d: Dice) -> Call:
     (heads, kv_heads), size = d.choice(GROUPS), d.choice([8, 16, 24, 32, 64, 80])
     batch, tokens, past = d.randint(1, 3), d.choice(LENGTHS), d.choice(PASTS)
-    batch = 1 if past and tokens > 1 else batch
-    total, new = past + tokens, 0 if past and d.flip(0.1) else tokens
+    is_chunk = past > 0 and tokens > 1 and batch > 1
+    total, new = past + tokens, 0 if past and not is_chunk and d.flip(0.1) else tokens
     # The first sample is the longest.
-    lengths = ints([total] + [d.randint(1, total) for _ in range(batch - 1)])
+    lengths = ints([total] + [d.randint(tokens if is_chunk else 1, total) for _ in range(batch - 1)])
     qkv = [d.normal(batch, tokens, heads * size), *(d.normal(batch, new, kv_heads * size) for _ in "kv")]
     capacity = d.choice([total - new, total, total + 9])
     caches = [d.normal(batch, kv_heads, capacity, size) if capacity else None for _ in "kv"]
     options: dict[str, Any] = {"num_heads": heads, "kv_num_heads": kv_heads}
     options |= d.some(scale=0.3, softcap=1.5, smooth_softmax=1, local_window_size=d.choice([1, 2, 40]))
-    if "local_window_size" not in options and d.flip(0.2):
+    if "local_window_size" not in options and not is_chunk and d.flip(0.2):
         options["causal"] = 0
     rotary: Inputs = [None] * 3
     if size % 16 == 0 and d.flip(0.7):
@@ -54,6 +54,11 @@ def group_query(d: Dice) -> Call:
     rest = [*caches, lengths - 1, ints(total), *rotary, score_bias(d, batch, heads, tokens, total)]
     rest.append(d.maybe(d.normal(heads, scale=2), 0.3))
     given = maybe_packed(d, qkv) if new else list(qkv)
+    if is_chunk:
+        # A batch of later parts needs `query_seqlens`, with which the rest of a cache is unspecified.
+        call = d.call("GroupQueryAttention", [*given, *rest, *[None] * 4, ints([tokens] * batch)], count, options)
+        call.outputs[1:3] = [None, None]
+        return call
     if not new or d.flip(0.7):
         return d.call("GroupQueryAttention", given + rest, count, options)
     # The CPU has no norms.
@@ -80,18 +85,16 @@ def sparse(d: Dice) -> Call:
     options: dict[str, Any] = {"num_heads": heads, "kv_num_heads": kv_heads, **d.some(scale=0.3)}
     rotary = angles(d, blocks * block, size // 2) if size > 8 and d.flip() else []
     options |= {"do_rotary": 1, "rotary_interleaved": d.randint(0, 1)} if rotary else {}
-    # ONNX Runtime runs this op only in place, so the layouts become a bias.
-    bias = np.zeros((batch, heads, tokens, total), "f4")
-    for sample, head, token in np.ndindex(batch, heads, tokens):
-        row = shown[head % layouts][(lengths[sample] - tokens + token) // block]
-        bias[sample, head, token] = np.where(np.repeat(row, block)[:total], 0, -1e30)
-    dense = [*qkv, *caches, lengths - 1, ints(total), *(rotary or [None, None]), None, bias]
-    outputs = run("GroupQueryAttention", dense, [d.dtype] * 3, **options)
-    for after, before in zip(outputs[1:], caches, strict=True):
-        for sample, length in enumerate(lengths):
-            after[sample, :, length:] = before[sample, :, length:]
     inputs = [*maybe_packed(d, qkv), *caches, rows, columns, ints(total), lengths, *rotary]
-    return Call("SparseAttention", inputs, options | {"sparse_block_size": block}, list(outputs))
+    options["sparse_block_size"] = block
+
+    # In a batch, ONNX Runtime gives a shorter sample another result than it does alone.
+    def alone(sample: int) -> list[Array]:
+        own = [x[[sample]] if x is not None and i in (0, 1, 2, 3, 4, 8) else x for i, x in enumerate(inputs)]
+        return run_in_place("SparseAttention", own, [3, 4], options)
+
+    outputs = zip(*map(alone, range(batch)), strict=True)
+    return Call("SparseAttention", inputs, options, [np.concatenate(parts) for parts in outputs])
 
 
 def paged(d: Dice) -> Call:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import onnxruntime as ort
 from builder import Array, evaluate, port
 from onnx import helper
 
@@ -36,6 +37,23 @@ def run(op: str, inputs: Inputs, dtypes: list[Any], domain: str = MICROSOFT, **a
     outputs = evaluate(one_node(op, ports, results, domain, attributes), [feed])[0]
     with np.errstate(over="ignore"):
         return [y.astype(dtype) for y, dtype in zip(outputs, dtypes, strict=True)]
+
+
+def run_in_place(op: str, inputs: Inputs, caches: list[int], attributes: dict[str, Any]) -> list[Array]:
+    """The same for a node of floats whose outputs after the first must be the very inputs `caches`."""
+    wide = [x if x is None else x.astype("f4" if x.dtype.kind == "f" else x.dtype) for x in inputs]
+    ports = [None if x is None else port(f"x{i}", x.dtype) for i, x in enumerate(wide)]
+    results = [port(f"y{i}", "f4") for i in range(1 + len(caches))]
+    session = ort.InferenceSession(one_node(op, ports, results, MICROSOFT, attributes).SerializeToString())
+    binding = session.io_binding()
+    values = {i: ort.OrtValue.ortvalue_from_numpy(x) for i, x in enumerate(wide) if x is not None}
+    for i, value in values.items():
+        binding.bind_ortvalue_input(f"x{i}", value)
+    binding.bind_output("y0")
+    for output, i in enumerate(caches, 1):
+        binding.bind_ortvalue_output(f"y{output}", values[i])
+    session.run_with_iobinding(binding)
+    return [y.astype(np.asarray(inputs[0]).dtype) for y in binding.copy_outputs_to_cpu()]
 
 
 @dataclass
