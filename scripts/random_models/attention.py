@@ -91,6 +91,7 @@ def sparse(d: Dice) -> Call:
     # In a batch, ONNX Runtime gives a shorter sample another result than it does alone.
     def alone(sample: int) -> list[Array]:
         own = [x[[sample]] if x is not None and i in (0, 1, 2, 3, 4, 8) else x for i, x in enumerate(inputs)]
+        own[7] = ints(lengths[sample])
         return run_in_place("SparseAttention", own, [3, 4], options)
 
     outputs = zip(*map(alone, range(batch)), strict=True)
