@@ -13,13 +13,14 @@ fn projection(case: &Case, [batch, tokens]: [usize; 2]) -> [Array; 3] {
     let dtype = bias.as_ref().unwrap_or(&input).dtype();
     let [input_zero, weight_zero, input_scale, weight_scale] =
         ["input_zero_point", "weight_zero_point", "input_scale", "weight_scale"].map(|port| case.optional(port));
+    let own = |x: &Option<Array>, column: usize, none: f64| x.as_ref().map_or(none, |x| x.at(column % x.len()).float());
+    let left: Vec<_> = input.iter().map(|x| x.float() - own(&input_zero, 0, 0.0)).collect();
+    let weight = |row, column| weights.at(row * columns + column).float() - own(&weight_zero, column, 0.0);
+    let right: Vec<_> = (0..columns * depth).map(|at| weight(at % depth, at / depth)).collect();
     let projected = Array::from_fn(dtype, &[batch * tokens, columns], move |at| {
         let (row, column) = (at / columns, at % columns);
-        let own = |x: &Option<Array>, otherwise| x.as_ref().map_or(otherwise, |x| x.at(column % x.len()).float());
-        let zeros = (own(&input_zero, 0.0), own(&weight_zero, 0.0));
-        let term =
-            |i| (input.at(row * depth + i).float() - zeros.0) * (weights.at(i * columns + column).float() - zeros.1);
-        (0..depth).map(term).sum::<f64>() * own(&input_scale, 1.0) * own(&weight_scale, 1.0) + own(&bias, 0.0)
+        let sum: f64 = left[row * depth..][..depth].iter().zip(&right[column * depth..]).map(|(a, b)| a * b).sum();
+        sum * own(&input_scale, 0, 1.0) * own(&weight_scale, column, 1.0) + own(&bias, column, 0.0)
     });
     let (heads, widths) = (count(case, "num_heads"), case.ints("qkv_hidden_sizes"));
     let width = |part: usize| widths.as_ref().map_or(columns / 3, |widths| widths[part] as usize);
