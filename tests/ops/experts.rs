@@ -13,8 +13,8 @@ fn a_table_stays_packed() {
     let gpu = RUNNERS[0].gpu();
     let table = Tensor::<Packed<u8>>::from_raw_data(gpu, &[0x98, 0xba, 0x76, 0x54], [2, 2]).unwrap();
     let (row, scales) = (Tensor::scalar(gpu, 1i32).unwrap(), Tensor::from_slice(gpu, &[1f32, 0.5], [2, 1]).unwrap());
-    let args = Args::new().input("data", &AnyTensor::from(table)).input("indices", &AnyTensor::from(row));
-    let args = args.input("scales", &AnyTensor::from(scales));
+    let args = Args::new().input("data", AnyTensor::from(table)).input("indices", AnyTensor::from(row));
+    let args = args.input("scales", AnyTensor::from(scales));
     let gather = || dynamic::op("GatherBlockQuantized")?.run(gpu, &args);
     assert_eq!(gpu.explain(gather).unwrap().len(), 1);
     assert_eq!(gather().unwrap()[0].typed::<f32>().unwrap().to_vec().unwrap(), [-1.0, -0.5, -2.0, -1.5]);
