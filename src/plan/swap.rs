@@ -89,7 +89,8 @@ impl Recording {
             let bound = &mut self.work.bounds_mut()[binding];
             before.push((binding, std::mem::replace(bound, Bound { block: lease.block.clone(), offset, ..*bound })));
         }
-        let own: Vec<_> = uses.iter().map(|&(launch, binding, ..)| (launch, binding)).collect();
+        let mut own: Vec<_> = uses.iter().map(|&(launch, binding, ..)| (launch, binding)).collect();
+        own.sort_unstable();
         if let Err(error) = self.check_apart(&own).and_then(|()| self.bind_again(&own)) {
             before.into_iter().rev().for_each(|(binding, bound)| self.work.bounds_mut()[binding] = bound);
             return Err(error);
@@ -121,13 +122,11 @@ impl Recording {
     }
 
     fn bind_again(&mut self, own: &[(usize, usize)]) -> Result<()> {
-        let mut groups = HashMap::default();
-        for &(number, _) in own {
-            if !groups.contains_key(&number) {
-                let (launch, pipeline) = (&self.work.launches[number], &self.list.commands[number].pipeline);
-                groups.insert(number, self.work.create_bind_group(launch, &self.gpu, pipeline, &self.uniforms)?);
-            }
-        }
+        let group = |number: usize| {
+            let (launch, pipeline) = (&self.work.launches[number], &self.list.commands[number].pipeline);
+            Ok((number, self.work.create_bind_group(launch, &self.gpu, pipeline, &self.uniforms)?))
+        };
+        let groups = own.chunk_by(|a, b| a.0 == b.0).map(|same| group(same[0].0)).collect::<Result<Vec<_>>>()?;
         groups.into_iter().for_each(|(number, group)| self.list.commands[number].bind_group = group);
         Ok(())
     }

@@ -13,16 +13,18 @@ function filesBelow(path) {
   return statSync(path).isDirectory() ? readdirSync(path).sort().flatMap((name) => filesBelow(join(path, name))) : [path];
 }
 
-/** The page's tools. Its `bytes(number)` fetches one of `files`. */
-async function open(context, files) {
+/** The page's tools, and a way to give it files, which its `bytes(number)` then reads. */
+async function open(context) {
   const page = await openPage(context, pathToFileURL(`${process.env.PACKAGE}/`));
-  await page.route("**/files/*", (route) => route.fulfill({ path: files[route.request().url().split("/").pop()] }));
-  return page.evaluateHandle(async () => {
+  // A model is too large for an answer to a request, which would go through Playwright's pipe.
+  await page.setContent('<input type="file" multiple>');
+  const tools = await page.evaluateHandle(async () => {
     const { default: load, Cases, Folder } = await import("/cases.js");
     await load();
-    const bytes = async (number) => new Uint8Array(await (await fetch(`/files/${number}`)).arrayBuffer());
+    const bytes = async (number) => new Uint8Array(await document.querySelector("input").files[number].arrayBuffer());
     return { cases: await Cases.open(), models: Cases.models(), Folder, bytes };
   });
+  return { tools, choose: (files) => page.setInputFiles("input", files) };
 }
 
 /** Each line starts with an outcome. SwiftShader has no f16. */
@@ -35,15 +37,15 @@ function judge(context, lines) {
 
 test("the ops' cases", async (context) => {
   const files = process.env.CASE_PATHS.split("\n").filter(Boolean).flatMap(filesBelow).filter((path) => path.endsWith(".json"));
-  const [tools, lines] = [await open(context, files), []];
+  const [{ tools, choose }, lines] = [await open(context), []];
+  await choose(files);
   const run = async ({ cases, bytes }, [number, path]) => cases.run_ops(path, await bytes(number));
   for (const entry of files.entries()) lines.push(...(await tools.evaluate(run, entry)));
   judge(context, lines);
 });
 
 test("the models' data sets", async (context) => {
-  const [files, lines] = [[], []];
-  const tools = await open(context, files);
+  const [{ tools, choose }, lines] = [await open(context), []];
   const run = async ({ cases, Folder, bytes }, { number, names }) => {
     const [folder, lines] = [Folder.empty(), []];
     for (const [file, name] of names.entries()) folder.add(name, await bytes(file));
@@ -53,7 +55,8 @@ test("the models' data sets", async (context) => {
     return lines.length ? lines : [`FAILED: model ${number} has no data set`];
   };
   for (const [number, model] of (await tools.evaluate(({ models }) => models)).entries()) {
-    files.splice(0, Infinity, ...filesBelow(dirname(model)));
+    const files = filesBelow(dirname(model));
+    await choose(files);
     lines.push(...(await tools.evaluate(run, { number, names: files.map((path) => relative(dirname(model), path)) })));
   }
   judge(context, lines);
