@@ -85,6 +85,35 @@ impl Device {
         self.scoped(is_exposed, &mut call).map(drop)
     }
 
+    pub fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32> {
+        let (label, count) = (Some("opkiln timestamps"), 2 * range.len() as u32);
+        let (size, usage) = (8 * u64::from(count), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
+        self.encode_and_submit(true, &|encoder| {
+            let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor {
+                label,
+                ty: wgpu::QueryType::Timestamp,
+                count,
+            });
+            let ticks =
+                self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false });
+            for (command, i) in list.commands[range.clone()].chunks(1).zip((0..).step_by(2)) {
+                let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                    query_set,
+                    beginning_of_pass_write_index: Some(i),
+                    end_of_pass_write_index: Some(i + 1),
+                });
+                encode(
+                    &mut encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label, timestamp_writes }),
+                    command,
+                    &list.immediates,
+                );
+            }
+            encoder.resolve_query_set(query_set, 0..count, &ticks, 0);
+            encoder.copy_buffer_to_buffer(&ticks, 0, to.get(), 0, size);
+        })?;
+        Ok(self.queue.get_timestamp_period())
+    }
+
     fn encode_and_submit(&self, is_exposed: bool, record: &dyn Fn(&mut wgpu::CommandEncoder)) -> Result<()> {
         let mut index = None;
         self.call(is_exposed, &mut || {
@@ -229,35 +258,6 @@ impl Backend for Device {
                 }
             }
         })
-    }
-
-    fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32> {
-        let (label, count) = (Some("opkiln timestamps"), 2 * range.len() as u32);
-        let (size, usage) = (8 * u64::from(count), BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
-        self.encode_and_submit(true, &|encoder| {
-            let query_set = &self.device.create_query_set(&wgpu::QuerySetDescriptor {
-                label,
-                ty: wgpu::QueryType::Timestamp,
-                count,
-            });
-            let ticks =
-                self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false });
-            for (command, i) in list.commands[range.clone()].chunks(1).zip((0..).step_by(2)) {
-                let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
-                    query_set,
-                    beginning_of_pass_write_index: Some(i),
-                    end_of_pass_write_index: Some(i + 1),
-                });
-                encode(
-                    &mut encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label, timestamp_writes }),
-                    command,
-                    &list.immediates,
-                );
-            }
-            encoder.resolve_query_set(query_set, 0..count, &ticks, 0);
-            encoder.copy_buffer_to_buffer(&ticks, 0, to.get(), 0, size);
-        })?;
-        Ok(self.queue.get_timestamp_period())
     }
 
     fn throttle(&self) -> Result<()> {

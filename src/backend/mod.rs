@@ -169,10 +169,6 @@ pub(crate) trait Backend: Shared {
     /// On an error, none of it ran.
     fn submit(&self, submission: Submission<'_>) -> Result<()>;
 
-    /// Submits a pass for each command in `range`, and puts the ticks at both ends of each in `to`.
-    /// Gives the nanoseconds in a tick.
-    fn submit_timed(&self, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32>;
-
     /// Waits if the GPU is far behind. A browser can't.
     fn throttle(&self) -> Result<()>;
 
@@ -193,6 +189,20 @@ pub(crate) trait Backend: Shared {
 
     /// What a browser has yet to say of the calls above. Natively, each gives its own error.
     fn verdicts(&self) -> &Verdicts;
+}
+
+/// Submits a pass for each command in `range`, and puts the ticks at both ends of each in `to`. Gives the nanoseconds in
+/// a tick. As a method of [`Backend`], it would be linked into every program, with wgpu's code for queries.
+pub(crate) fn submit_timed(backend: &dyn Any, list: &CommandList, range: Range<usize>, to: &Handle) -> Result<f32> {
+    #[cfg(feature = "wgpu30")]
+    if let Some(device) = backend.downcast_ref::<wgpu30::device::Device>() {
+        return device.submit_timed(list, range, to);
+    }
+    #[cfg(feature = "wgpu31")]
+    if let Some(device) = backend.downcast_ref::<wgpu31::device::Device>() {
+        return device.submit_timed(list, range, to);
+    }
+    Err(crate::error::error!(Unsupported, "this device has no timestamps"))
 }
 
 /// A device of opkiln's own, on the newest enabled wgpu.

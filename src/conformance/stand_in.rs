@@ -11,7 +11,7 @@ use std::process::{Command as Process, Stdio};
 use std::sync::Mutex;
 
 use crate::backend::verdicts::Verdicts;
-use crate::backend::{Backend, Command, CommandList, Download, Handle, Params, Slice, Submission, Usage};
+use crate::backend::{Backend, Command, Download, Handle, Params, Slice, Submission, Usage};
 use crate::error::error;
 use crate::gpu::caps::Caps;
 use crate::gpu::lock;
@@ -133,10 +133,6 @@ impl Backend for StandIn {
             }
         }
         Ok(())
-    }
-
-    fn submit_timed(&self, _: &CommandList, _: Range<usize>, _: &Handle) -> Result<f32> {
-        Err(error!(Unsupported, "a stand-in has no timestamps"))
     }
 
     fn throttle(&self) -> Result<()> {

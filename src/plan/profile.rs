@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::recording::Recording;
 use crate::Result;
-use crate::backend::Submission;
+use crate::backend::{Submission, submit_timed};
 use crate::error::error;
 use crate::gpu::mapping::{Mapping, Wait};
 
@@ -44,7 +44,7 @@ impl Recording {
                 let range = start..len.min(start + STEPS_PER_SUBMISSION);
                 let size = 16 * range.len() as u64;
                 let buffer = gpu.readback_buffer(size)?;
-                let period = backend.submit_timed(&self.list, range, &buffer)?;
+                let period = submit_timed(backend, &self.list, range, &buffer)?;
                 parts.push((Mapping::start(gpu, buffer, size, batch), f64::from(period)));
                 backend.throttle()?;
             }
