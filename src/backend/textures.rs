@@ -83,5 +83,7 @@ fn plane(gpu: &Gpu, texture: &wgpu::Texture, aspect: TextureAspect) -> Result<Le
     let descriptor = wgpu::TextureViewDescriptor { label, aspect, mip_level_count, ..Default::default() };
     let view = backend(gpu)?.create(|| Handle::new(texture.create_view(&descriptor)));
     let view = view.map_err(|cause| error!(Invalid, "the texture can't be bound on this device: {cause}"))?;
-    Ok(Lease::new(gpu, Block::of_texture(view, foldhash::quality::FixedState::default().hash_one(texture))))
+    // wgpu 30 numbers textures and buffers alike, so this has another seed than a buffer's identity.
+    let identity = foldhash::quality::FixedState::with_seed(1).hash_one(texture);
+    Ok(Lease::new(gpu, Block::of_texture(view, identity)))
 }
