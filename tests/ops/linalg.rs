@@ -194,7 +194,7 @@ fn cooperative_matrices_with_ragged_edges() {
     for (sizes, transposes, variant) in products {
         assert_eq!(gemm(&mut rng, F16, sizes, transposes).check()[0], Some(variant));
     }
-    assert_eq!(mat_mul(&mut rng, F16, &[2, 1, 67, 72], &[3, 72, 40]).check()[0], Some("cooperative_small"));
+    assert_eq!(mat_mul(&mut rng, F16, &[2, 1, 67, 56], &[3, 56, 40]).check()[0], Some("cooperative_small"));
     assert_eq!(mat_mul(&mut rng, F16, &[4, 1, 257, 259], &[4, 259, 261]).check()[0], Some("cooperative_padded"));
 }
 
