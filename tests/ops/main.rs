@@ -8,6 +8,7 @@ mod chance;
 mod codes;
 mod compact;
 mod conv;
+mod decode;
 mod det;
 mod detect;
 mod device_profile;

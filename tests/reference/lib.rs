@@ -12,6 +12,7 @@ mod chance;
 mod codes;
 mod compact;
 mod conv;
+mod decode;
 mod det;
 mod detect;
 mod einsum;
@@ -50,6 +51,7 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         codes::reference,
         compact::reference,
         conv::reference,
+        decode::reference,
         det::reference,
         einsum::reference,
         detect::reference,
