@@ -122,7 +122,7 @@ impl Compiler {
                     Ok(describe::interface(&program))
                 };
                 let interface = compile().map_err(|error| error.within(model.path.display()));
-                built.extend(interface.is_ok().then_some(name));
+                built.extend(interface.is_ok().then_some((name, model.has_state())));
                 compiled.models.push(interface);
             }
             compiled.files.insert("models.rs".into(), emit::root(&built)?);
@@ -145,7 +145,7 @@ impl Compiler {
 
     fn names(&self) -> Result<Vec<&str>> {
         let mut taken = std::collections::HashSet::new();
-        for Model { name, .. } in &self.models {
+        for model @ Model { name, .. } in &self.models {
             let is_word =
                 name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(|c| c.is_ascii_alphanumeric());
             if !is_word || USED_NAMES.contains(&name.as_str()) {
@@ -154,8 +154,10 @@ impl Compiler {
                 );
             }
             // They are the names of files too.
-            if !taken.insert(name.to_lowercase()) || !taken.insert(format!("{name}Outputs").to_lowercase()) {
-                refuse!("two models would both have a type named {name} or {name}Outputs");
+            let suffixes = ["", "Outputs"].into_iter().chain(model.has_state().then_some("State"));
+            if let Some(own) = suffixes.map(|own| format!("{name}{own}")).find(|own| !taken.insert(own.to_lowercase()))
+            {
+                refuse!("two models would both have a type named {own}");
             }
         }
         Ok(self.models.iter().map(|model| model.name.as_str()).collect())

@@ -1,13 +1,13 @@
 //! What the compiler made of a model, for people and for tools.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use opkiln_core::DType;
 
 use crate::emit;
 use crate::graph::{self, Dim, Port};
 use crate::model::Lowered;
-use crate::program::{Block, Program, Type};
+use crate::program::{Block, Input, Program, Type};
 use crate::tensor::Elem;
 
 /// A model's `run`, for a tool that calls it without knowing it.
@@ -18,7 +18,7 @@ pub struct Interface {
     pub reads_back: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct PortInfo {
     /// In the model.
     pub name: String,
@@ -30,6 +30,8 @@ pub struct PortInfo {
     pub dims: Option<Vec<String>>,
     pub is_sequence: bool,
     pub is_optional: bool,
+    /// Whether `ident` is a field of the state.
+    pub is_state: bool,
 }
 
 pub(crate) fn interface(program: &Program) -> Interface {
@@ -44,14 +46,18 @@ pub(crate) fn interface(program: &Program) -> Interface {
             dims: dims.map(|dims| dims.iter().map(Dim::to_string).collect()),
             is_sequence: matches!(held, graph::Type::Sequence(_)),
             is_optional: matches!(port.ty, graph::Type::Optional(_)),
+            is_state: false,
         }
     };
     let [inputs, outputs] = emit::port_names(program);
-    Interface {
-        inputs: program.inputs.iter().map(|input| &input.port).zip(inputs).map(info).collect(),
-        outputs: program.outputs.iter().map(|output| &output.port).zip(outputs).map(info).collect(),
-        reads_back: !program.run.reads().is_empty(),
+    let input = |(input, ident): (&Input, _)| PortInfo { is_state: input.next.is_some(), ..info((&input.port, ident)) };
+    let inputs: Vec<_> = program.inputs.iter().zip(inputs).map(input).collect();
+    let mut outputs: Vec<_> = program.outputs.iter().map(|output| &output.port).zip(outputs).map(info).collect();
+    let states = program.inputs.iter().zip(&inputs).filter_map(|(input, info)| Some((input.next?, info)));
+    for (position, info) in states.collect::<BTreeMap<_, _>>() {
+        outputs.insert(position, info.clone());
     }
+    Interface { inputs, outputs, reads_back: !program.run.reads().is_empty() }
 }
 
 pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> String {
@@ -73,8 +79,15 @@ pub(crate) fn report(Lowered { imported, program, problems }: &Lowered) -> Strin
     };
     let opsets: Vec<_> = imported.opsets.iter().map(|(domain, version)| format!("{domain} {version}")).collect();
     let mut text = format!("Opsets: {}\n", opsets.join(", "));
-    text += &format!("Inputs:\n{}", imported.inputs.iter().map(input).collect::<String>());
-    text += &format!("Outputs:\n{}", imported.outputs.iter().map(output).collect::<String>());
+    let (state, inputs): (Vec<_>, Vec<_>) =
+        imported.inputs.iter().partition(|port| imported.states.contains_key(&port.id));
+    let stored: HashSet<_> = imported.states.values().copied().collect();
+    let outputs = imported.outputs.iter().enumerate().filter(|(position, _)| !stored.contains(position));
+    text += &format!("Inputs:\n{}", inputs.into_iter().map(input).collect::<String>());
+    text += &format!("Outputs:\n{}", outputs.map(|(_, port)| output(port)).collect::<String>());
+    if !state.is_empty() {
+        text += &format!("State:\n{}", state.into_iter().map(input).collect::<String>());
+    }
     let reads: Vec<_> = program.run.reads().iter().map(|node| format!("  for the node {node:?}\n")).collect();
     if problems.is_empty() {
         let [run, load] = [&program.run, &program.load].map(count_calls);

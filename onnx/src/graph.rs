@@ -1,11 +1,13 @@
 //! A model once it is imported: sorted nodes, with no functions left, whose values are numbered across all subgraphs.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::rc::Rc;
 
 use crate::tensor::{Elem, Tensor};
 
 pub(crate) const ONNX: &str = "ai.onnx";
+pub(crate) const MICROSOFT: &str = "com.microsoft";
 /// Of the nodes that upgrades add for their own ends.
 pub(crate) const INTERNAL: &str = "opkiln";
 pub(crate) const NEWEST_OPSET: i64 = 29;
@@ -22,6 +24,10 @@ pub(crate) struct Imported {
     pub names: Vec<Name>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// Each input that is state, with the place among `outputs` of its next value.
+    pub states: HashMap<Id, usize>,
+    /// The first outputs of the nodes that update their state where it lies.
+    pub in_place: HashSet<Id>,
     pub opsets: Vec<(Name, i64)>,
     pub doc: String,
     pub files: Files,
@@ -162,6 +168,21 @@ impl Node {
 }
 
 impl Graph {
+    /// How many nodes and outputs take each of the model's values. Those that take only its shape don't count.
+    pub fn count_uses(&self, values: usize) -> Vec<u32> {
+        fn count(graph: &Graph, uses: &mut [u32]) {
+            for node in graph.nodes.iter().filter(|node| !matches!(&*node.op, "Shape" | "Size")) {
+                let distinct: HashSet<_> = node.inputs.iter().flatten().collect();
+                distinct.into_iter().for_each(|id| uses[id.0] += 1);
+                node.graphs().for_each(|inner| count(inner, uses));
+            }
+            graph.outputs.iter().for_each(|id| uses[id.0] += 1);
+        }
+        let mut uses = vec![0; values];
+        count(self, &mut uses);
+        uses
+    }
+
     /// With those of subgraphs.
     pub fn count_nodes(&self) -> usize {
         self.nodes.iter().map(|node| 1 + node.graphs().map(Self::count_nodes).sum::<usize>()).sum()

@@ -38,6 +38,7 @@ mod place;
 mod program;
 mod retype;
 mod rewrite;
+mod state;
 mod tensor;
 mod upgrade;
 mod widen;

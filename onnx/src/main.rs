@@ -13,6 +13,7 @@ const USAGE: &str = "usage: opkiln-onnx <inspect|rust> MODEL [OPTION]...
 
   --dim NAME=N      fix a dim of the inputs; may be repeated
   --output VALUE    an output in the place of the model's own; may be repeated
+  --state IN=OUT    an input and the output that is its next value, with * for any text; may be repeated
   --narrow-f64      compute doubles as f32 on the GPU
   --f16             run the f32 products in f16
   --no-fusion       make each node a call of its own
@@ -49,6 +50,11 @@ fn run() -> Result<String, Box<dyn std::error::Error>> {
                 let setting = value()?;
                 let (name, length) = setting.rsplit_once('=').ok_or(USAGE)?;
                 model = model.dim(name, length.parse().map_err(|_| USAGE)?);
+            }
+            Some("--state") => {
+                let setting = value()?;
+                let (input, output) = setting.split_once('=').ok_or(USAGE)?;
+                model = model.state(input, output);
             }
             Some("--output") => outputs.push(value()?),
             Some("--narrow-f64") => model = model.narrow_f64(),

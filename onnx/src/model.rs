@@ -8,7 +8,7 @@ use crate::error::{Result, refuse};
 use crate::graph::{Dim, Imported, Type};
 use crate::place::Problems;
 use crate::program::Program;
-use crate::{allocate, fuse, halve, import, place, rewrite, upgrade, widen};
+use crate::{allocate, fuse, halve, import, place, rewrite, state, upgrade, widen};
 
 /// A model to compile, with its options. [`Compiler::with`](crate::Compiler::with) takes it.
 ///
@@ -27,6 +27,8 @@ pub struct Model {
     dims: Vec<(String, usize)>,
     shapes: Vec<(String, Vec<usize>)>,
     outputs: Option<Vec<String>>,
+    /// Patterns of inputs, and of their next values.
+    states: Vec<[String; 2]>,
     narrows: bool,
     fuses: bool,
     halves: bool,
@@ -49,6 +51,7 @@ impl Model {
             dims: Vec::new(),
             shapes: Vec::new(),
             outputs: None,
+            states: Vec::new(),
             narrows: false,
             fuses: true,
             halves: false,
@@ -73,6 +76,16 @@ impl Model {
         self
     }
 
+    /// Declares an output the next value of an input, such as a KV cache or a recurrent state. A `*` in both names stands
+    /// for the same text, so `state("past_key_values.*", "present.*")` declares them all.
+    ///
+    /// The two leave `run`'s inputs and outputs, for a field of the struct that `new_state` makes. It stays on the GPU and
+    /// keeps its shape, and each run updates it in place.
+    pub fn state(mut self, input: &str, output: &str) -> Self {
+        self.states.push([input, output].map(str::to_owned));
+        self
+    }
+
     /// Computes in `f32` where the model has doubles on the GPU, its inputs and outputs included.
     pub fn narrow_f64(mut self) -> Self {
         self.narrows = true;
@@ -93,14 +106,22 @@ impl Model {
         self
     }
 
+    pub(crate) fn has_state(&self) -> bool {
+        !self.states.is_empty()
+    }
+
     pub(crate) fn lower(&self, catalog: &Catalog) -> Result<Lowered> {
-        let mut imported = import::import(&self.path, self.outputs.as_deref(), catalog)?;
+        let next: Vec<_> = self.states.iter().map(|[_, output]| output.as_str()).collect();
+        let mut imported = import::import(&self.path, self.outputs.as_deref(), &next, catalog)?;
         if imported.outputs.is_empty() {
             refuse!("the model has no outputs");
         }
         self.fix_dims(&mut imported)?;
+        state::declare(&mut imported, &self.states)?;
         upgrade::upgrade(&mut imported, catalog)?;
-        let (mut program, problems) = place::place(&imported, catalog, self.narrows, self.fuses)?;
+        state::update_in_place(&mut imported, catalog);
+        let options = place::Options { narrows: self.narrows, fuses: self.fuses, halves: self.halves };
+        let (mut program, problems) = place::place(&imported, catalog, options)?;
         rewrite::prune(&mut program);
         if self.halves {
             halve::halve(&mut program, catalog)?;

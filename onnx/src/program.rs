@@ -61,6 +61,8 @@ pub(crate) struct Input {
     /// With the dtype that the caller gives.
     pub port: Port,
     pub var: Var,
+    /// If it is state, the place of its next value among the file's outputs.
+    pub next: Option<usize>,
 }
 
 pub(crate) struct Output {
@@ -118,6 +120,8 @@ pub(crate) struct Op {
     pub is_view: bool,
     /// Whether its output is certain to have the shape of the input that it can overwrite.
     pub keeps_shape: bool,
+    /// Whether its optional outputs are written over their inputs, and so are no results.
+    pub is_in_place: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -126,6 +130,8 @@ pub(crate) enum Effect {
     CanFail,
     /// It waits for the GPU.
     Reads,
+    /// It can fail, and changes the model's state, so it stays even with no results.
+    Writes,
 }
 
 #[derive(Clone)]
@@ -267,7 +273,15 @@ impl Op {
 
     /// A call with one result, which is a new tensor.
     pub fn plain(call: Call, inputs: Vec<Option<Arg>>) -> Action {
-        let op = Self { call, inputs, outputs: vec![true], is_split: false, is_view: false, keeps_shape: false };
+        let op = Self {
+            call,
+            inputs,
+            outputs: vec![true],
+            is_split: false,
+            is_view: false,
+            keeps_shape: false,
+            is_in_place: false,
+        };
         Action::Step(Step::Op(op.into()))
     }
 }

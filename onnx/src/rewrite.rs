@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::graph::Name;
-use crate::program::{Action, Block, Life, Program, Statement, Var};
+use crate::program::{Action, Block, Effect, Life, Program, Statement, Step, Var};
 
 #[derive(Default)]
 struct Pruner {
@@ -38,7 +38,8 @@ impl Pruner {
     fn block(&mut self, block: &mut Block) {
         block.results.iter().for_each(|arg| arg.visit(&mut |var| _ = self.live.insert(var)));
         for mut statement in std::mem::take(&mut block.statements).into_iter().rev() {
-            let is_live = statement.results.iter().any(|var| self.live.contains(var));
+            let is_live = statement.results.iter().any(|var| self.live.contains(var))
+                || matches!(statement.action, Action::Step(Step::Helper(.., Effect::Writes)));
             self.bequeath(&statement, is_live);
             if !is_live {
                 continue;

@@ -1,6 +1,7 @@
 //! What the code of a compiled model calls. A program with no model links none of it.
 
 mod sequence;
+mod state;
 mod values;
 mod weights;
 
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use opkiln_core::host;
 pub use pollster::block_on;
 pub use sequence::*;
+pub use state::*;
 pub use values::*;
 pub use weights::{Encoding, File, Kept, Place, Weight, Weights};
 

@@ -106,6 +106,25 @@ fn awkward() -> Message {
     model(21, graph(inputs, nodes, "self Self")).bytes(6, TEXT)
 }
 
+/// Two states change places, one gains `x`, and `before` is the other's old value.
+fn swapping() -> Message {
+    let nodes = [node("Add", "a x", "next_b"), node("Identity", "b", "next_a"), node("Identity", "b", "before")];
+    let inputs = [port("a", F32, "n"), port("x", F32, "m"), port("b", F32, "n")];
+    model(21, graph(inputs, nodes, "next_b before next_a"))
+}
+
+/// Attention with one head of 8. Its keys are zeros and its values are `x`, so it gives the mean of all tokens so far.
+fn averaging() -> Message {
+    let attention = node("GroupQueryAttention", "qkv _ _ past_keys past_values last total", "y next_keys next_values");
+    let attention = attention.domain("com.microsoft").with("num_heads", 1).with("kv_num_heads", 1);
+    let inputs = [port("x", F32, "1 tokens 8"), port("last", 6, "1"), port("total", 6, "")];
+    let caches = ["past_keys", "past_values"].map(|name| port(name, F32, "1 1 capacity 8"));
+    let weights = floats("w", &[8, 24], (0..8 * 24).map(|i| f32::from(i % 24 == 16 + i / 24)));
+    let graph =
+        graph(inputs.into_iter().chain(caches), [node("MatMul", "x w", "qkv"), attention], "y next_keys next_values");
+    model(21, graph.holding([weights])).importing("com.microsoft", 1)
+}
+
 fn main() -> Result<(), opkiln_onnx::Error> {
     save("other-weights.onnx", dense(1, "Abs"));
     save("other-graph.onnx", dense(0, "Neg"));
@@ -136,5 +155,8 @@ fn main() -> Result<(), opkiln_onnx::Error> {
         .with(named("Calling", calling()))
         .with(named("Exact", exact()))
         .with(named("Awkward", awkward()))
+        .with(named("Swapping", swapping()).state("a", "next_a").state("b", "next_b"))
+        .with(named("Averaging", averaging()).state("past_*", "next_*"))
+        .with(named("Filling", averaging()).state("past_*", "next_*").outputs(["next_keys"]))
         .build()
 }

@@ -80,6 +80,12 @@ impl Call {
         quote!(#builder.run_into #turbofish(#(#arguments,)* #target) #unwrap;)
     }
 
+    /// The call that writes the optional outputs over their inputs, and gives the others.
+    pub fn in_place(&self, inputs: &[Option<TokenStream>]) -> TokenStream {
+        let Parts { builder, turbofish, arguments, .. } = self.parts(inputs);
+        quote!(#builder.run_in_place #turbofish(#(#arguments),*))
+    }
+
     fn parts(&self, inputs: &[Option<TokenStream>]) -> Parts {
         let (op, signature, module) = (&self.op.operator, &self.op.operator.signature, self.module());
         let ports = || signature.inputs.iter().zip(inputs).filter_map(|(port, given)| Some((port, given.as_ref()?)));

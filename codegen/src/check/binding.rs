@@ -172,7 +172,8 @@ fn binding(
         Some(access) => access.one_of("kind of buffer", &[("storage", true), ("read-only-storage", false)])?,
         None => !is_input,
     };
-    if writable && is_input {
+    // Only the model compiler can tell that nothing else needs an input's old values, so only its ops may write one.
+    if writable && is_input && context.op.text("domain")? != Some("opkiln") {
         return Err(access
             .unwrap_or(json)
             .error(format!("the input `{own_name}` is read-only"))

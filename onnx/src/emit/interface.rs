@@ -6,6 +6,7 @@ use opkiln_codegen::catalog::{self, markdown};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
+use super::state::State;
 use super::weights::Table;
 use super::{distinct, index, rust_type, tuple};
 use crate::graph::{self, Dim, Imported, Name, Port};
@@ -20,12 +21,12 @@ pub(crate) fn port_names(program: &Program) -> [Vec<Ident>; 2] {
     ]
 }
 
-fn doc(markdown: &str) -> TokenStream {
+pub(super) fn doc(markdown: &str) -> TokenStream {
     let lines = markdown.trim().lines().map(|line| if line.is_empty() { String::new() } else { format!(" {line}") });
     quote!(#(#[doc = #lines])*)
 }
 
-fn describe(port: &Port) -> String {
+pub(super) fn describe(port: &Port) -> String {
     markdown(format!("{:?}, {}. {}", port.name, port.ty, port.doc).replace(['\n', '`'], " ").trim())
 }
 
@@ -103,7 +104,7 @@ fn parameter(input: &Input, name: &Ident, ty: &Type, named: &mut HashMap<Name, T
     Parameter { ty, check, argument }
 }
 
-fn run(outputs: &Ident, program: &Program) -> TokenStream {
+fn run(outputs: &Ident, state: &State, program: &Program) -> TokenStream {
     let ([names, fields], mut named) = (port_names(program), HashMap::new());
     let parameters = program
         .inputs
@@ -111,9 +112,12 @@ fn run(outputs: &Ident, program: &Program) -> TokenStream {
         .zip(&names)
         .map(|(input, name)| parameter(input, name, &program.vars[input.var].ty, &mut named));
     let parameters: Vec<_> = parameters.collect();
-    let declared = parameters.iter().zip(&names).map(|(Parameter { ty, .. }, name)| quote!(#name: #ty));
-    let (declared, checks) = (quote!(&self, #(#declared),*), parameters.iter().map(|own| &own.check));
-    let (checks, arguments) = (quote!(#(#checks)*), parameters.iter().map(|own| &own.argument).collect::<Vec<_>>());
+    let given = || program.inputs.iter().zip(&names).zip(&parameters).filter(|((input, _), _)| input.next.is_none());
+    let declared = given().map(|((_, name), Parameter { ty, .. })| quote!(#name: #ty));
+    let State { parameter, unpacking, .. } = state;
+    let (declared, checks) = (quote!(&self, #(#declared,)* #parameter), parameters.iter().map(|own| &own.check));
+    let (checks, arguments) =
+        (quote!(#unpacking #(#checks)*), parameters.iter().map(|own| &own.argument).collect::<Vec<_>>());
     let values: Vec<_> = (0..fields.len()).map(|i| format_ident!("output_{i}")).collect();
     let pattern = tuple(values.iter().map(|value| quote!(#value)));
     let body = |call: TokenStream| {
@@ -126,12 +130,7 @@ fn run(outputs: &Ident, program: &Program) -> TokenStream {
             Ok(#outputs { #(#fields: rt::model::Fit::fit(#values)?),* })
         }
     };
-    let listed: String = program
-        .inputs
-        .iter()
-        .zip(&names)
-        .map(|(input, name)| format!("\n- `{name}`: {}", describe(&input.port)))
-        .collect();
+    let listed: String = given().map(|((input, name), _)| format!("\n- `{name}`: {}", describe(&input.port))).collect();
     let reads = program.run.reads();
     if reads.is_empty() {
         let doc =
@@ -185,7 +184,9 @@ pub(super) fn items(name: &Ident, file: &str, model: &Imported, program: &Progra
     let own_doc = doc(&markdown(&format!("The model {file:?}, with its weights on a GPU.\n\n{}", model.doc)));
     let outputs_doc =
         doc(&format!("What [`{name}`] gives. No output shares its memory with another, or with an input."));
-    let (run, from_bytes, label) = (run(&outputs, program), from_bytes(model), name.to_string());
+    let state = State::new(name, program);
+    let State { definition, constructor, .. } = &state;
+    let (run, from_bytes, label) = (run(&outputs, &state, program), from_bytes(model), name.to_string());
     let mut is_random = false;
     program.run.visit(&mut |statement| is_random |= matches!(statement.action, Action::Step(Step::Stream)));
     let set_seed = is_random.then(|| {
@@ -213,6 +214,8 @@ pub(super) fn items(name: &Ident, file: &str, model: &Imported, program: &Progra
             #(#docs pub #fields: #types,)*
         }
 
+        #definition
+
         impl #name {
             /// How many pipelines the model could use, at any shape.
             pub const PIPELINES: usize = rt::model::count_pipelines(PIPELINES);
@@ -229,6 +232,8 @@ pub(super) fn items(name: &Ident, file: &str, model: &Imported, program: &Progra
                 let mut model = Self { gpu: gpu.clone(), #(#initial),* };
                 prepare(&mut model, &mut weights, gpu).map(|()| model)
             }
+
+            #constructor
 
             #run
 

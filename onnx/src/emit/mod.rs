@@ -3,6 +3,7 @@
 //! A model's names and docs reach it only as string literals, as escaped Markdown, or cut down to ASCII identifiers.
 
 mod interface;
+mod state;
 mod statements;
 mod weights;
 
@@ -36,15 +37,16 @@ pub(crate) fn module(name: &Ident, file: &str, model: &Imported, program: &Progr
     Ok([head, writer.finish(), table.items()?, tail].join("\n"))
 }
 
-/// The file that a crate includes. Each model's module is in the file of its name.
-pub(crate) fn root(models: &[Ident]) -> Result<String> {
+/// The file that a crate includes. Each model's module is in the file of its name, and may have state.
+pub(crate) fn root(models: &[(Ident, bool)]) -> Result<String> {
     let allow = quote!(#[allow(warnings, clippy::all, clippy::pedantic)]);
-    let modules = models.iter().map(|name| {
+    let modules = models.iter().map(|(name, has_state)| {
+        let state = has_state.then(|| format_ident!("{name}State"));
         let (outputs, file) = (format_ident!("{name}Outputs"), format!("models/{name}.rs"));
         let module = format_ident!("opkiln_model_{name}");
         quote! {
             #[allow(unused_imports)]
-            pub use #module::{#name, #outputs};
+            pub use #module::{#name, #outputs, #state};
             #allow
             mod #module {
                 use ::opkiln::__private as rt;

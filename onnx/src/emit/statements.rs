@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
                 let function = quote!(rt::model #(::#path)* #generics);
                 match effect {
                     Effect::None => quote!(let #pattern: #types = #function(#(#args),*);),
-                    Effect::CanFail => quote!(let #pattern: #types = #function(#(#args),*) #unwrap;),
+                    Effect::CanFail | Effect::Writes => quote!(let #pattern: #types = #function(#(#args),*) #unwrap;),
                     Effect::Reads => quote!(let #pattern = #function(#(#args,)* blocks).await #unwrap;),
                 }
             }
@@ -158,6 +158,10 @@ impl<'a> Writer<'a> {
     }
 
     fn op(&self, op: &Op, names: &[TokenStream], unwrap: &TokenStream) -> TokenStream {
+        if op.is_in_place {
+            let (pattern, call) = (tuple(names.to_vec()), op.call.in_place(&self.inputs(op)));
+            return quote!(let #pattern = #call #unwrap;);
+        }
         if op.is_split {
             let call = op.call.statement(&self.inputs(op), &[quote!(parts)], unwrap);
             return quote!(#call let [#(#names),*] = rt::model::exactly(parts) #unwrap;);

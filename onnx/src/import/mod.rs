@@ -15,6 +15,7 @@ use prost::bytes::Bytes;
 
 use crate::error::{Error, MAX_FILE_BYTES, Result, refuse};
 use crate::graph::{Dim, Files, Imported, Name, ONNX, Port, Type};
+use crate::state;
 use crate::tensor::Elem;
 use nodes::{Frame, Importer};
 
@@ -23,8 +24,8 @@ const MAX_DOC: usize = 2000;
 /// What exporters write for a dim that has no name.
 const NO_NAMES: [&str; 5] = ["", "?", "*", "-1", "None"];
 
-/// With `outputs`, those values are the model's outputs.
-pub(crate) fn import(path: &Path, outputs: Option<&[String]>, catalog: &Catalog) -> Result<Imported> {
+/// With `outputs`, those values are the model's outputs, beside its own that fit one of the patterns `kept`.
+pub(crate) fn import(path: &Path, outputs: Option<&[String]>, kept: &[&str], catalog: &Catalog) -> Result<Imported> {
     let bytes = read(path)?;
     let model: proto::Model = decode(&bytes)?;
     let Some(graph) = &model.graph else { refuse!("the file has no graph: it is cut off, or it is no ONNX model") };
@@ -49,7 +50,14 @@ pub(crate) fn import(path: &Path, outputs: Option<&[String]>, catalog: &Catalog)
         let own = declared.iter().find(|port| port.name == name.as_bytes()).cloned();
         own.unwrap_or(proto::Port { name: name.clone().into(), ..Default::default() })
     };
-    let outputs = outputs.map_or_else(|| declared.clone(), |names| names.iter().map(wanted).collect());
+    let chosen = |names: &[String]| {
+        let is_kept = |own: &str| kept.iter().any(|pattern| state::fit(pattern, own).is_some());
+        let others = declared
+            .iter()
+            .filter(|port| is_kept(&name(&port.name)) && names.iter().all(|own| port.name != own.as_bytes()));
+        names.iter().map(wanted).chain(others.cloned()).collect()
+    };
+    let outputs = outputs.map_or_else(|| declared.clone(), chosen);
     let (graph, inputs) = importer.graph(&graph, &outputs, &mut frame)?;
     let ports = |ports: &[proto::Port], ids: &[_]| {
         let port = |(port, id): (&proto::Port, &_)| Port {
@@ -61,8 +69,8 @@ pub(crate) fn import(path: &Path, outputs: Option<&[String]>, catalog: &Catalog)
         ports.iter().zip(ids).map(port).collect()
     };
     let (inputs, outputs) = (ports(&inputs, &graph.inputs), ports(&outputs, &graph.outputs));
-    let (names, files) = importer.finish();
-    Ok(Imported { graph, names, inputs, outputs, opsets, doc: text(&model.doc, MAX_DOC), files })
+    let ((names, files), (states, in_place)) = (importer.finish(), Default::default());
+    Ok(Imported { graph, names, inputs, outputs, states, in_place, opsets, doc: text(&model.doc, MAX_DOC), files })
 }
 
 fn read(path: &Path) -> Result<Bytes> {

@@ -100,7 +100,7 @@ impl Placer<'_> {
     }
 
     /// Runs `work` in a scope, which comes back with the result.
-    fn within<T>(&mut self, scope: Scope, work: impl FnOnce(&mut Self) -> Placed<T>) -> Placed<(Scope, T)> {
+    pub(super) fn within<T>(&mut self, scope: Scope, work: impl FnOnce(&mut Self) -> Placed<T>) -> Placed<(Scope, T)> {
         self.scopes.push(scope);
         let (result, scope) = (work(self), self.scopes.pop().unwrap_or_default());
         Ok((scope, result?))

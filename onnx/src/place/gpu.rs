@@ -8,7 +8,7 @@ use opkiln_core::DType;
 use super::convert::scalar;
 use super::value::{OnGpu, Value};
 use super::{Placed, Placer, Stop, unsupported};
-use crate::graph::{Attribute, Node, ONNX};
+use crate::graph::{Attribute, Id, Node, ONNX};
 use crate::program::{Arg, Life, Op, Step, Type};
 use crate::tensor::Elem;
 
@@ -18,6 +18,7 @@ pub(super) struct Pending {
     /// By port.
     args: Vec<Option<Arg>>,
     tensors: Vec<(usize, OnGpu)>,
+    pub is_in_place: bool,
 }
 
 impl Pending {
@@ -51,7 +52,11 @@ impl Placer<'_> {
             let set = self.attribute(&call, name, attribute).and_then(|value| Ok(call.set_attribute(name, &value)?));
             is_whole &= self.note(set, || format!("the {} node {:?}", node.full_op(), node.name))?.is_some();
         }
-        if is_whole { Ok(Pending { call, args: Vec::new(), tensors: Vec::new() }) } else { Err(Stop::Poisoned) }
+        if is_whole {
+            Ok(Pending { call, args: Vec::new(), tensors: Vec::new(), is_in_place: false })
+        } else {
+            Err(Stop::Poisoned)
+        }
     }
 
     /// A call of one of ONNX's ops, in the place of the node in hand.
@@ -127,13 +132,14 @@ impl Placer<'_> {
         {
             self.add_input(&mut pending, position, value)?;
         }
-        let wanted: Vec<_> = node.outputs.iter().map(|id| id.is_some_and(|id| !self.demands[id.0].is_none())).collect();
+        let is_wanted = |id: &Option<Id>| id.is_some_and(|id| !self.demands[id.0].is_none()) && !pending.is_in_place;
+        let wanted: Vec<_> = node.outputs.iter().map(is_wanted).collect();
         self.finish(pending, &wanted)
     }
 
     /// Makes the call. An output that is neither `wanted` nor required is poison.
     pub(super) fn finish(&mut self, pending: Pending, wanted: &[bool]) -> Placed<Vec<Value>> {
-        let Pending { mut call, args, tensors } = pending;
+        let Pending { mut call, args, tensors, is_in_place } = pending;
         let outputs = call.outputs(wanted).map_err(|refusal| with_shapes(refusal, &tensors))?;
         let types: Vec<_> = outputs.iter().flatten().map(|output| Type::Tensor(output.dtype)).collect();
         let target = tensors.iter().find(|(port, _)| call.op().in_place() == Some(*port));
@@ -146,6 +152,7 @@ impl Placer<'_> {
             is_view: outputs.iter().flatten().any(|output| output.view_of.is_some()),
             outputs: outputs.iter().map(Option::is_some).collect(),
             inputs: args,
+            is_in_place,
             call,
         };
         if op.is_split && op.call.op().count_outputs() > 1 {
@@ -169,7 +176,15 @@ impl Placer<'_> {
     pub(super) fn finish_as_sequence(&mut self, pending: Pending, dtype: DType) -> Placed<crate::program::Var> {
         let Pending { mut call, args, .. } = pending;
         call.settle_types()?;
-        let op = Op { call, inputs: args, outputs: vec![true], is_split: false, is_view: false, keeps_shape: false };
+        let op = Op {
+            call,
+            inputs: args,
+            outputs: vec![true],
+            is_split: false,
+            is_view: false,
+            keeps_shape: false,
+            is_in_place: false,
+        };
         Ok(self.step(Step::Op(op.into()), &[Type::Sequence(dtype)])[0])
     }
 }

@@ -14,6 +14,7 @@ mod ports;
 mod problems;
 mod recover;
 mod sequences;
+mod state;
 mod value;
 
 use std::collections::{HashMap, HashSet};
@@ -23,7 +24,7 @@ use opkiln_codegen::catalog::{Catalog, Refusal};
 pub(crate) use problems::Problems;
 
 use crate::error::{MAX_FOLDED, Result, refuse};
-use crate::graph::{Attribute, Graph, INTERNAL, Id, Imported, NEWEST_OPSET, Name, Node, ONNX};
+use crate::graph::{Attribute, Graph, INTERNAL, Id, Imported, MICROSOFT, NEWEST_OPSET, Name, Node, ONNX};
 use crate::program::{Action, Arg, Block, Effect, Life, Program, Statement, Step, Type, Var, Variable};
 use crate::tensor::Elem;
 use demand::Demand;
@@ -65,12 +66,27 @@ fn unsupported<T>(what: impl ToString) -> Placed<T> {
 struct Scope {
     statements: Vec<Statement>,
     done: HashMap<(Step, Vec<Type>), Vec<Var>>,
+    /// Whether it does again what the run has done around it, so that the work there can be dropped.
+    is_sealed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    /// Whether doubles on the GPU are `f32`.
+    pub narrows: bool,
+    pub fuses: bool,
+    /// Whether products of `f32` are made `f16` later.
+    pub halves: bool,
 }
 
 struct Placer<'a> {
     catalog: &'a Catalog,
     narrows: bool,
     names: &'a [Name],
+    states: &'a HashMap<Id, usize>,
+    in_place: &'a HashSet<Id>,
+    /// Whether matrices of floats may be laid out for a few rows at a time, as a model with state mostly runs so.
+    decodes: bool,
     /// By [`Id`].
     demands: Vec<Demand>,
     values: Vec<Value>,
@@ -90,12 +106,16 @@ struct Placer<'a> {
     hint: Name,
 }
 
-/// With `narrows`, doubles on the GPU are `f32`. With problems, the program lacks what they touch.
-pub(crate) fn place(model: &Imported, catalog: &Catalog, narrows: bool, fuses: bool) -> Result<(Program, Problems)> {
+/// With problems, the program lacks what they touch.
+pub(crate) fn place(model: &Imported, catalog: &Catalog, options: Options) -> Result<(Program, Problems)> {
+    let Options { narrows, fuses, halves } = options;
     let mut placer = Placer {
         catalog,
         narrows,
         names: &model.names,
+        states: &model.states,
+        in_place: &model.in_place,
+        decodes: !model.states.is_empty() && !halves,
         demands: demand::find(model, catalog)?,
         values: vec![Value::Poison; model.names.len()],
         vars: Vec::new(),
@@ -111,6 +131,7 @@ pub(crate) fn place(model: &Imported, catalog: &Catalog, narrows: bool, fuses: b
     let inputs = placer.inputs(&model.inputs)?;
     placer.graph(&model.graph)?;
     let (outputs, results) = placer.outputs(&model.outputs, &inputs)?.into_iter().unzip();
+    placer.store_state(&model.outputs, &inputs)?;
     let [run, load] = [results, Vec::new()].map(|results| placer.close(results));
     let (replaced, (listed, absorbed)) =
         (placer.history.map(recover::History::replaced).unwrap_or_default(), Default::default());
@@ -191,8 +212,11 @@ impl Placer<'_> {
         if is_standard && let Some(values) = self.on_host(node, &inputs)? {
             return Ok(values);
         }
+        if node.output(0).is_some_and(|y| self.in_place.contains(&y)) {
+            return self.cached_attention(node, &inputs);
+        }
         let mut values = self.on_gpu(node, call, &inputs)?;
-        if is_standard {
+        if is_standard || (own.is_none() && (&*node.domain, &*node.op) == (MICROSOFT, "MatMulNBits")) {
             self.recover(node, inputs, &mut values);
         }
         Ok(values)
@@ -240,7 +264,9 @@ impl Placer<'_> {
     }
 
     fn found(&self, key: &(Step, Vec<Type>)) -> Option<&Vec<Var>> {
-        self.scopes.iter().rev().find_map(|scope| scope.done.get(key)).filter(|_| key.0 != Step::Stream)
+        let first = self.scopes.iter().rposition(|scope| scope.is_sealed).unwrap_or(1);
+        let seen = self.scopes[first..].iter().rev().chain(&self.scopes[..1]);
+        seen.into_iter().find_map(|scope| scope.done.get(key)).filter(|_| key.0 != Step::Stream)
     }
 
     /// The results of a step, which is added unless it has been taken. One that makes tensors from nothing but weights

@@ -29,7 +29,8 @@ impl Placer<'_> {
     /// `named` has the variable of each dim that an earlier input has. `run` checks that the others agree.
     fn model_input(&mut self, port: &Port, named: &mut HashMap<Name, Var>) -> Placed<(Input, Value)> {
         let (mut port, demand) = (port.clone(), self.demands[port.id.0]);
-        if let graph::Type::Tensor(elem @ (Elem::Of(_) | Elem::Double), dims) = &port.ty {
+        let next = self.states.get(&port.id).copied();
+        if let (graph::Type::Tensor(elem @ (Elem::Of(_) | Elem::Double), dims), None) = (&port.ty, next) {
             let fixed = |dim: &Dim| if let Dim::Fixed(length) = dim { Some(*length) } else { None };
             let shape = dims.as_ref().and_then(|dims| dims.iter().map(fixed).collect::<Option<Vec<_>>>());
             let is_host = match &shape {
@@ -40,7 +41,7 @@ impl Placer<'_> {
             if is_host {
                 let var = self.var(list_type(*elem), Life::Run);
                 let value = shape.map_or(Value::List(*elem, var), |shape| self.spread(*elem, var, shape));
-                return Ok((Input { port, var }, value));
+                return Ok((Input { port, var, next }, value));
             }
         }
         let form = self.form_of_type(&port.ty)?;
@@ -49,7 +50,7 @@ impl Placer<'_> {
             *elem = Elem::Of(self.dtype(*elem)?);
         }
         let (graph::Type::Tensor(_, Some(dims)), Form::Tensor(dtype, _)) = (&port.ty, &form) else {
-            return Ok((Input { port, var }, self.unpack(&form, &mut [var].into_iter())?));
+            return Ok((Input { port, var, next }, self.unpack(&form, &mut [var].into_iter())?));
         };
         let length = |(axis, dim): (usize, &Dim)| match dim {
             Dim::Fixed(length) => Partial::Int(*length as i64),
@@ -66,7 +67,7 @@ impl Placer<'_> {
         };
         let shape = Partial::List(dims.iter().enumerate().map(length).collect());
         let value = Value::Tensor(self.tensor(var, *dtype, &shape, None)?);
-        Ok((Input { port, var }, value))
+        Ok((Input { port, var, next }, value))
     }
 
     pub(super) fn outputs(&mut self, ports: &[Port], inputs: &[Input]) -> Result<Vec<(Output, Arg)>> {
@@ -80,7 +81,8 @@ impl Placer<'_> {
             }
         }
         let (mut outputs, mut given) = (Vec::new(), HashSet::new());
-        for port in ports {
+        let stored: HashSet<_> = self.states.values().collect();
+        for (_, port) in ports.iter().enumerate().filter(|(position, _)| !stored.contains(position)) {
             (self.node, self.hint) = (port.name.clone(), port.name.clone());
             let placed = self.model_output(port, &named, &mut given);
             outputs.extend(self.note(placed, || format!("the output {:?}", port.name))?);

@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::graph::Attribute::{self, Float, Floats, Int, Text};
 use crate::graph::{Id, Node};
 
-pub(super) const MICROSOFT: &str = "com.microsoft";
 const WINDOW: [&str; 6] = ["auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"];
 
 /// Nodes that give a value, or `None` if the node must stay.

@@ -3,6 +3,7 @@
 //! A node that no rule covers keeps its version, and is checked against its manifest's `opsets` later.
 
 mod counted;
+mod decoder;
 mod flex;
 mod fused;
 mod loops;
@@ -16,7 +17,7 @@ use opkiln_codegen::catalog::Catalog;
 pub(crate) use loops::{AXES, REVERSED, SEQUENCES};
 
 use crate::error::Result;
-use crate::graph::{Attribute, Graph, INTERNAL, Id, Imported, Name, Node, ONNX};
+use crate::graph::{Attribute, Graph, INTERNAL, Id, Imported, MICROSOFT, Name, Node, ONNX};
 use crate::tensor::{Number, Tensor};
 
 pub(crate) fn upgrade(model: &mut Imported, catalog: &Catalog) -> Result<()> {
@@ -47,7 +48,10 @@ impl Upgrader<'_> {
                 (domain, op, _) if self.catalog.find_own(domain, op).is_some() => self.keep(node),
                 (ONNX, ..) => self.node(node),
                 (flex::PREVIEW, "FlexAttention", 1) => self.flex_attention(node),
-                (fused::MICROSOFT, _, 1) => self.fused(node),
+                (MICROSOFT, "SkipSimplifiedLayerNormalization", 1) => self.skip_norm(node),
+                (MICROSOFT, "MatMulNBitsQkv", 1) => self.quantised_qkv(&node),
+                (MICROSOFT, "MatMulNBitsMlp", 1) => self.quantised_mlp(&node),
+                (MICROSOFT, _, 1) => self.fused(node),
                 _ => self.keep(node),
             };
             upgraded.map_err(|error| error.at_node(&self.name))?;

@@ -11,6 +11,7 @@ mod placement;
 mod problems;
 mod proto;
 mod recovery;
+mod state;
 
 use std::path::{Path, PathBuf};
 

@@ -1,8 +1,9 @@
 //! The models that the build compiled, each behind the same interface.
-#![allow(unused_imports, dead_code, reason = "which are used depends on the models")]
+#![allow(unused_imports, unused_variables, dead_code, reason = "which are used depends on the models")]
 
 use std::path::Path;
 
+use opkiln::__private::model::copy;
 use opkiln::{DType, Gpu};
 
 use crate::ports::{Input, Output, boxed};

@@ -14,7 +14,9 @@ impl Placer<'_> {
         let constant = self.factors(&Value::Tensor(y.clone()), &mut factors, 0);
         let [a, b] = &factors[..] else { return None };
         let (node, x) = [(a, b), (b, a)].into_iter().find_map(|(x, gate)| Some((self.gated(constant, x, gate)?, x)))?;
-        self.call_like(&node, &[Some(x.clone())])
+        let inputs = vec![Some(x.clone())];
+        let y = self.call_like(&node, &inputs)?;
+        self.remember(y, node, inputs)
     }
 
     /// `value` as a constant plus a function, and the sign of that function's argument.

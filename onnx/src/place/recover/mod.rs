@@ -5,11 +5,13 @@
 
 mod activations;
 mod attention;
+mod decoding;
 mod gates;
 mod heads;
 mod joins;
 mod layouts;
 mod norms;
+mod projections;
 mod rotary;
 mod terms;
 mod vectors;
@@ -48,16 +50,7 @@ pub(super) struct History {
 
 impl History {
     pub fn new(graph: &Graph, values: usize) -> Self {
-        fn count(graph: &Graph, uses: &mut [u32]) {
-            for node in graph.nodes.iter().filter(|node| !matches!(&*node.op, "Shape" | "Size")) {
-                let distinct: HashSet<_> = node.inputs.iter().flatten().collect();
-                distinct.into_iter().for_each(|id| uses[id.0] += 1);
-                node.graphs().for_each(|inner| count(inner, uses));
-            }
-            graph.outputs.iter().for_each(|id| uses[id.0] += 1);
-        }
-        let mut uses = vec![0; values];
-        count(graph, &mut uses);
+        let uses = graph.count_uses(values);
         Self { uses, made: HashMap::new(), shared: HashSet::new(), replaced: Vec::new(), sources: HashMap::new() }
     }
 
@@ -152,7 +145,11 @@ impl Placer<'_> {
         let found = found.or_else(|| self.needless_transpose(made)).or_else(|| self.sliced_product(made, y));
         let found = found.or_else(|| self.added_before_view(made, y));
         let found = found.or_else(|| self.transposing_product(made)).map(|own| (own.var, own));
-        found.or_else(|| self.excited(made)).or_else(|| self.rotary(made)).or_else(|| self.attention(made))
+        found
+            .or_else(|| self.excited(made))
+            .or_else(|| self.rotary(made))
+            .or_else(|| self.attention(made))
+            .or_else(|| self.gated_projection(made))
     }
 
     /// How `value` was made, even if others take it too.

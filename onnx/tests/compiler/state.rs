@@ -1,0 +1,48 @@
+//! Declaring state, and where a cache is updated in place.
+
+use opkiln_onnx::Model;
+
+use crate::proto::*;
+use crate::{assert_says, compile, compiler, folder, save};
+
+#[test]
+fn a_declaration_that_fits_nothing_is_refused() {
+    let inputs = [port("h.0", F32, "n"), port("h.1", F32, "?"), port("count", I64, "1")];
+    let nodes = [node("Neg", "h.0", "next.0"), node("Neg", "h.1", "next.1")];
+    let model = save(&folder(), model(21, graph(inputs, nodes, "next.0 next.1")));
+    let refused = |model: Model, parts: &[&str]| assert_says(&compile(model).unwrap_err(), parts);
+    refused(model.clone().state("g.*", "next.*"), &["no input fits the state \"g.*\"", "\"h.0\""]);
+    refused(model.clone().state("h.*", "new.*"), &["the state \"h.0\" has no output \"new.0\""]);
+    refused(model.clone().state("h.0", "next.0").state("h.0", "next.1"), &["declared as state twice"]);
+    refused(model.clone().state("count", "next.0"), &["it is float32, and its state is int64 [1]"]);
+    assert_says(&compile(model.clone().state("h.*", "next.*")).unwrap(), &["n: usize, h_1_axis_0: usize"]);
+    assert_says(
+        &compile(model.state("h.*", "next.*").shape("h.1", [3])).unwrap(),
+        &["pub fn new_state(&self, n: usize)"],
+    );
+}
+
+/// The calls of an attention after a product, with more nodes and outputs.
+fn calls(attention: impl Fn(Message) -> Message, others: Vec<Message>, outputs: &str) -> String {
+    let own = node("GroupQueryAttention", "qkv _ _ past_k past_v last total", "y next_k next_v");
+    let own = attention(own.domain("com.microsoft").with("num_heads", 1).with("kv_num_heads", 1));
+    let inputs = [port("x", F32, "1 n 8"), port("last", 6, "1"), port("total", 6, "")];
+    let inputs = inputs.into_iter().chain(["past_k", "past_v"].map(|name| port(name, F32, "1 1 c 8")));
+    let graph = graph(inputs, [vec![node("MatMul", "x w", "qkv"), own], others].concat(), outputs);
+    let file = model(21, graph.holding([floats("w", &[8, 24], [0.5; 192])])).importing("com.microsoft", 1);
+    let model = save(&folder(), file).state("past_*", "next_*");
+    compiler().with(model.clone()).inspect().unwrap() + &compile(model).unwrap()
+}
+
+#[test]
+fn a_cache_is_written_in_place_only_if_nothing_else_reads_it() {
+    let plain = calls(|own| own, Vec::new(), "y next_k next_v");
+    assert_says(&plain, &["State:\n  \"past_k\"", "CachedAttention 1, CachedProjection 1", "run_in_place"]);
+    assert!(!plain.contains("rt::model::store"));
+    let smooth = calls(|own| own.with("smooth_softmax", 1), Vec::new(), "y next_k next_v");
+    assert!(smooth.contains("run_in_place") && !smooth.contains("CachedAttention"));
+    for read in ["past_k", "next_v"] {
+        let copying = calls(|own| own, vec![node("Neg", read, "z")], "y z next_k next_v");
+        assert!(copying.contains("rt::model::store") && !copying.contains("run_in_place"), "{copying}");
+    }
+}
