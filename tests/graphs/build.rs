@@ -23,6 +23,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         generator = generator.ops(folder);
     }
+    // So that the other back ends' compilers get the kernels that only models have, too.
+    generator = generator.ops("../../templates/for-models");
     Ok(CALLED
         .split_whitespace()
         .fold(generator, |generator, op| generator.ops(Path::new("../../ops").join(op)))

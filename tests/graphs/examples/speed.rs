@@ -25,6 +25,7 @@ fn time<T: Float>(name: &str, gpu: &Gpu, call: impl Fn() -> Result<Tensor<T>>) -
 fn products<T: Float + ops::mat_mul::DtypeT>(gpu: &Gpu) -> Result<()> {
     let (x, w, b) = (noise::<T>(gpu, &[SIDE; 2])?, noise(gpu, &[SIDE; 2])?, noise(gpu, &[SIDE])?);
     time("MatMul", gpu, || ops::mat_mul(&x, &w))?;
+    time("MatMul and a bias", gpu, || ops::biased(&x, &w, &b))?;
     time("MatMul, a bias and Gelu", gpu, || ops::dense(&x, &w, &b))
 }
 
