@@ -1,4 +1,4 @@
-//! Three models on opkiln's public API. Each has a folder, whose `model.rs` is the network.
+//! Three models on opkiln's ops. Each has a folder, whose `model.rs` is the network.
 
 mod bench;
 mod chat;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tokenizers::Tokenizer;
 
 use super::Dtype;
-use super::model::SmolLm;
+use super::decoder::Decoder;
 
 #[derive(Deserialize)]
 struct Reference {
@@ -26,24 +26,20 @@ const MAX_F16_ERROR: f32 = 0.05;
 
 pub fn run<T: Float>(
     tokenizer: &Tokenizer,
-    load: impl Fn(&[u32]) -> Result<SmolLm<T>>,
+    load: impl Fn(&[u32]) -> Result<Decoder<'static, T>>,
     max_tokens: usize,
     dtype: Dtype,
 ) -> Result<()> {
     let reference: Reference = serde_json::from_str(include_str!("../../reference/chat.json"))?;
     let prompt = super::prompt(tokenizer, &reference.question)?;
     ensure!(prompt == reference.prompt, "the prompt's tokens are {prompt:?}, not {:?}", reference.prompt);
-    let model = load(&prompt)?;
-    let (reader, decoder) = (model.stepper(prompt.len())?, model.stepper(1)?);
+    let decoder = load(&prompt)?;
 
     let (steps, mut same, mut sampled) = (reference.answer.len().min(max_tokens), 0, Vec::new());
     for step in 0..steps {
-        let (stepper, tokens, start) = match step.checked_sub(1) {
-            None => (&reader, &prompt[..], 0),
-            Some(last) => (&decoder, &reference.answer[last..step], prompt.len() + last),
-        };
-        same += usize::from(stepper.step(tokens, start)? == reference.answer[step]);
-        let logits: Vec<f32> = ops::cast(&stepper.plan.output().logits)?.to_vec()?;
+        let tokens = step.checked_sub(1).map_or(&prompt[..], |last| &reference.answer[last..step]);
+        let logits: Vec<f32> = ops::cast(&decoder.feed(tokens)?)?.to_vec()?;
+        same += usize::from(decoder.token.to_vec()? == [i64::from(reference.answer[step])]);
         sampled.extend(logits.into_iter().step_by(reference.stride));
     }
     println!("{}: {same} of {steps} greedy tokens are PyTorch's", dtype.name());

@@ -1,6 +1,12 @@
 //! The command `chat`: one question, and a greedy answer.
 
 mod check;
+#[path = "../../../generate/src/decoder.rs"]
+mod decoder;
+#[allow(warnings, clippy::all)]
+mod fused {
+    include!(concat!(env!("OUT_DIR"), "/opkiln/ops.rs"));
+}
 mod linear;
 mod model;
 
@@ -9,10 +15,12 @@ use std::time::Instant;
 
 use anyhow::{Error, Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum, value_parser};
+use opkiln::ops::text::Sample;
 use opkiln::{Float, Gpu, f16, ops};
 use tokenizers::Tokenizer;
 
 use crate::{Common, bench};
+use decoder::Decoder;
 use model::{MAX_CONTEXT, SmolLm, VOCABULARY};
 
 const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -71,7 +79,8 @@ impl Options {
         let load = |prompt: &[u32]| {
             let (length, capacity) = (prompt.len(), prompt.len() + max_tokens);
             ensure!(capacity <= MAX_CONTEXT, "{length} prompt tokens and {max_tokens} more are over {MAX_CONTEXT}");
-            SmolLm::<T>::load(gpu, self.common.weights(REPOSITORY)?, dtype == Dtype::Q4, capacity)
+            let model = SmolLm::<T>::load(gpu, self.common.weights(REPOSITORY)?, dtype == Dtype::Q4, capacity)?;
+            Ok(Decoder::new(gpu, Sample::new(), move |tokens: &_, length: &_| model.forward(tokens, length))?)
         };
         if self.common.bench {
             let prompt = Vec::from_iter(0..64);
@@ -91,32 +100,31 @@ fn prompt(tokenizer: &Tokenizer, question: &str) -> Result<Vec<u32>> {
     Ok(tokenizer.encode(text, false).map_err(Error::from_boxed)?.get_ids().to_vec())
 }
 
-fn answer<T: Float>(model: &SmolLm<T>, tokenizer: &Tokenizer, prompt: &[u32], max_tokens: usize) -> Result<()> {
-    let (decoder, mut text) = (model.stepper(1)?, tokenizer.decode_stream(true));
-    let mut token = model.stepper(prompt.len())?.step(prompt, 0)?;
-    for count in 1..=max_tokens {
-        write!(stdout(), "{}", text.step(token).map_err(Error::from_boxed)?.unwrap_or_default())?;
+fn answer<T: Float>(decoder: &Decoder<T>, tokenizer: &Tokenizer, prompt: &[u32], max_tokens: usize) -> Result<()> {
+    decoder.feed(prompt)?;
+    let (step, mut text) = (decoder.step()?, tokenizer.decode_stream(true));
+    for token in decoder.tokens(&step, max_tokens).take_while(|token| !matches!(token, Ok(END_OF_TURN))) {
+        write!(stdout(), "{}", text.step(token?).map_err(Error::from_boxed)?.unwrap_or_default())?;
         stdout().flush()?;
-        if token == END_OF_TURN || count == max_tokens {
-            break;
-        }
-        token = decoder.step(&[token], prompt.len() + count - 1)?;
     }
     Ok(writeln!(stdout())?)
 }
 
-/// The time for each token of an answer, which the host reads and feeds back.
-fn time<T: Float>(model: &SmolLm<T>, prompt: &[u32], tokens: usize, dtype: Dtype, with_profile: bool) -> Result<()> {
+/// The time for each token of an answer, all of which the host reads.
+fn time<T: Float>(decoder: &Decoder<T>, prompt: &[u32], tokens: usize, dtype: Dtype, with_profile: bool) -> Result<()> {
     const ANSWERS: usize = 3;
-    let id = format!("smollm2-decode-{}", dtype.name());
-    let (decoder, first) = (model.stepper(1)?, model.stepper(prompt.len())?.step(prompt, 0)?);
+    let (id, step) = (format!("smollm2-decode-{}", dtype.name()), decoder.step()?);
+    decoder.feed(prompt)?;
     let answer = |tokens: usize| -> Result<f64> {
+        decoder.length.write(&[prompt.len() as i64])?;
         let start = Instant::now();
-        (prompt.len()..).take(tokens).try_fold(first, |token, position| decoder.step(&[token], position))?;
+        // The first token is the prompt's.
+        decoder.tokens(&step, tokens + 1).try_for_each(|token| token.map(drop))?;
         Ok(start.elapsed().as_secs_f64() / tokens as f64)
     };
     answer(tokens.min(8))?;
-    bench::ensure_finite(&id, &ops::cast(&decoder.plan.output().logits)?)?;
+    bench::ensure_finite(&id, &ops::cast(step.output())?)?;
     bench::print_time(&id, (0..ANSWERS).map(|_| answer(tokens)).collect::<Result<_>>()?);
-    if with_profile { bench::profile(&id, &decoder.plan) } else { Ok(()) }
+    decoder.length.write(&[(prompt.len() + tokens / 2) as i64 - 4])?;
+    if with_profile { bench::profile(&id, &step) } else { Ok(()) }
 }

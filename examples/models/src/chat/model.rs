@@ -1,8 +1,10 @@
 //! SmolLM2-135M: a Llama decoder, with a KV cache that is updated in place.
 
 use anyhow::Result;
-use opkiln::{Float, Gpu, Plan, Tensor, ops};
+use opkiln::ops::microsoft::GroupQueryAttention;
+use opkiln::{Float, Gpu, Tensor, ops};
 
+use super::fused::opkiln::{CachedAttention, CachedProjection, GatedProjection, Positions};
 use super::linear::Linear;
 use crate::weights::{Weights, upload};
 
@@ -24,6 +26,7 @@ pub struct SmolLm<T: Float> {
     sines: Tensor<T>,
     layers: Vec<Layer<T>>,
     norm: Tensor<T>,
+    capacity: i64,
 }
 
 struct Layer<T: Float> {
@@ -36,20 +39,6 @@ struct Layer<T: Float> {
     gate: Linear<T>,
     up: Linear<T>,
     down: Linear<T>,
-}
-
-/// All that changes between steps. It lies in tensors, so that one plan serves every position.
-struct Input {
-    tokens: Tensor<i64>,
-    /// A position for each query, key and value head of each token.
-    turns: Tensor<i64>,
-    start: Tensor<i64>,
-    end: Tensor<i64>,
-}
-
-pub struct Output<T: Float> {
-    pub logits: Tensor<T>,
-    likeliest: Tensor<i64>,
 }
 
 impl<T: Float> SmolLm<T> {
@@ -65,70 +54,58 @@ impl<T: Float> SmolLm<T> {
             sines: upload(gpu, &sines, &[capacity, pairs])?,
             layers: (0..LAYERS).map(|index| Layer::load(gpu, w, index, quantised, capacity)).collect::<Result<_>>()?,
             norm: w.tensor(gpu, "model.norm.weight", &[WIDTH])?,
+            capacity: capacity as i64,
         };
         weights.finish(&[])?;
         Ok(model)
     }
 
-    /// Adds the tokens to the cache, and predicts the one after them.
-    fn forward(&self, input: &Input) -> opkiln::Result<Output<T>> {
-        let tokens = input.tokens.len() as i64;
-        let rotate = ops::RotaryEmbedding::new().num_heads(1).position_ids(&input.turns);
-        let split = ops::Split::new().axis(-1).split(&[WIDTH as i64, KV_WIDTH as i64, KV_WIDTH as i64]);
-        let append = ops::TensorScatter::new().write_indices(&input.start);
-        let attention = ops::Attention::new().q_num_heads(HEADS as i64).kv_num_heads(KV_HEADS as i64);
-        let attention = attention.is_causal(true).nonpad_kv_seqlen(&input.end);
+    /// Adds the tokens to the cache, which then has `length` of them, and gives the logits of the one after them.
+    pub fn forward(&self, tokens: &Tensor<i64>, length: &Tensor<i64>) -> opkiln::Result<Tensor<T>> {
+        let last: Tensor<i32> = ops::cast(&ops::sub(length, &Tensor::from_slice(length.gpu(), &[1], [1])?)?)?;
+        let x = ops::gather(&self.words, tokens)?;
+        let x = if tokens.len() == 1 { self.step(x, &last)? } else { self.prompt(x, &last)? };
+        ops::Gemm::new().trans_b(true).run(&ops::rms_normalization(&x, &self.norm)?, &self.words)
+    }
 
-        let mut x = ops::gather(&self.words, &input.tokens)?;
+    /// One token, in five dispatches a layer.
+    fn step(&self, mut x: Tensor<T>, last: &Tensor<i32>) -> opkiln::Result<Tensor<T>> {
+        let positions = Positions::new().cosines(&self.cosines).sines(&self.sines).run(last, 1, self.capacity)?;
+        for Layer { attention_norm, qkv, keys, values, mix, mlp_norm, gate, up, down } in &self.layers {
+            let project = CachedProjection::new(HEADS as i64, HEAD_SIZE as i64).norm(attention_norm);
+            let project = match qkv {
+                Linear::Dense(matrix) => project.matrix(matrix),
+                Linear::Quantised { codes, scales, .. } => project.codes(codes).scales(scales),
+            };
+            let queries = project.run(&x, &positions, keys, values)?;
+            x = mix.add_to(&x, &CachedAttention::new(HEAD_SIZE as i64).run(&queries, keys, values, &positions)?)?;
+
+            let gated = match gate {
+                Linear::Dense(matrix) => GatedProjection::new().matrix(matrix),
+                Linear::Quantised { codes, scales, .. } => GatedProjection::new().codes(codes).scales(scales),
+            };
+            let gated = match up {
+                Linear::Dense(matrix) => gated.up_matrix(matrix),
+                Linear::Quantised { codes, scales, .. } => gated.up_codes(codes).up_scales(scales),
+            };
+            x = down.add_to(&x, &gated.norm(mlp_norm).run(&x)?)?;
+        }
+        Ok(x)
+    }
+
+    /// Any number of tokens. It gives only the last one's result.
+    fn prompt(&self, mut x: Tensor<T>, last: &Tensor<i32>) -> opkiln::Result<Tensor<T>> {
+        let attention = GroupQueryAttention::new(HEADS as i64, KV_HEADS as i64).do_rotary(true);
+        let attention = attention.cos_cache(&self.cosines).sin_cache(&self.sines);
         for layer in &self.layers {
             let qkv = layer.qkv.forward(&ops::rms_normalization(&x, &layer.attention_norm)?)?;
-            // Each head passes as a token of its own, so that one dispatch turns queries and keys but not values.
-            let heads = rotate.run(&ops::reshape(&qkv, &[1, -1, HEAD_SIZE as i64])?, &self.cosines, &self.sines)?;
-            let qkv = split.run(&ops::reshape(&heads, &[1, tokens, -1])?)?;
-            append.run_into(&layer.keys, &qkv[1], &layer.keys)?;
-            append.run_into(&layer.values, &qkv[2], &layer.values)?;
-            x = layer.mix.add_to(&x, &attention.run(&qkv[0], &layer.keys, &layer.values)?)?;
+            let attention = attention.clone().past_key(&layer.keys).past_value(&layer.values);
+            x = layer.mix.add_to(&x, &attention.run_in_place(&qkv, last, self.capacity)?)?;
 
             let normed = ops::rms_normalization(&x, &layer.mlp_norm)?;
             x = layer.down.add_to(&x, &ops::swi_glu(&layer.gate.forward(&normed)?, &layer.up.forward(&normed)?)?)?;
         }
-        if tokens > 1 {
-            x = ops::Slice::new().axes(&[1]).run(&x, &[-1], &[tokens])?;
-        }
-        let logits = ops::Gemm::new().trans_b(true).run(&ops::rms_normalization(&x, &self.norm)?, &self.words)?;
-        Ok(Output { likeliest: ops::ArgMax::new().axis(-1).run(&logits)?, logits })
-    }
-
-    /// A plan that takes `tokens` at a time.
-    pub fn stepper(&self, tokens: usize) -> Result<Stepper<T>> {
-        let gpu = self.words.gpu();
-        let input = Input {
-            tokens: Tensor::zeros(gpu, [1, tokens])?,
-            turns: Tensor::zeros(gpu, [1, tokens * (HEADS + 2 * KV_HEADS)])?,
-            start: Tensor::zeros(gpu, [1])?,
-            end: Tensor::zeros(gpu, [1])?,
-        };
-        Ok(Stepper { plan: gpu.capture(|| self.forward(&input))?, input })
-    }
-}
-
-pub struct Stepper<T: Float> {
-    input: Input,
-    pub plan: Plan<Output<T>>,
-}
-
-impl<T: Float> Stepper<T> {
-    /// Feeds `tokens` from position `start` on, and gives the likeliest next one.
-    pub fn step(&self, tokens: &[u32], start: usize) -> Result<u32> {
-        let (start, end) = (start as i64, (start + tokens.len()) as i64);
-        // Position 0 turns by no angle.
-        let turns = (start..end).flat_map(|position| [position; HEADS + KV_HEADS].into_iter().chain([0; KV_HEADS]));
-        self.input.tokens.write(&tokens.iter().copied().map(i64::from).collect::<Vec<_>>())?;
-        self.input.turns.write(&turns.collect::<Vec<_>>())?;
-        self.input.start.write(&[start])?;
-        self.input.end.write(&[end])?;
-        self.plan.run()?;
-        Ok(self.plan.output().likeliest.to_vec()?[0] as u32)
+        ops::Slice::new().axes(&[1]).run(&x, &[-1], &[i64::MAX])
     }
 }
 
@@ -146,8 +123,8 @@ impl<T: Float> Layer<T> {
         Ok(Self {
             attention_norm,
             qkv: linear(&qkv, WIDTH)?,
-            keys: Tensor::zeros(gpu, [1, capacity, KV_WIDTH])?,
-            values: Tensor::zeros(gpu, [1, capacity, KV_WIDTH])?,
+            keys: Tensor::zeros(gpu, [1, KV_HEADS, capacity, HEAD_SIZE])?,
+            values: Tensor::zeros(gpu, [1, KV_HEADS, capacity, HEAD_SIZE])?,
             mix: linear(&[("self_attn.o_proj", WIDTH)], WIDTH)?,
             mlp_norm,
             gate: linear(&[("mlp.gate_proj", HIDDEN)], WIDTH)?,
