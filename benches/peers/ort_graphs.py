@@ -157,6 +157,9 @@ def graphs(workload: Workload) -> dict[str, Graph]:
     """The ways to run a workload, by name."""
     if not workload.shapes:
         case = cases.load(workload)
+        if workload.op == "LinearAttention":
+            # The provider keeps the state in f16, as the queries are.
+            case = replace(case, inputs=[own if own is None else own.astype(np.float16) for own in case.inputs])
         parts = (case.inputs, case.attrs, case.constants, case.outputs)
         graph = Graph(workload.op, *parts, domain=workload.domain, opset=workload.opset)
         return {workload.op: graph}
