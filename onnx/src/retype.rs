@@ -56,7 +56,8 @@ impl Retyper<'_> {
                 *var = self.twins.get(var).map_or(*var, |(twin, _)| *twin);
             }
             let gives_tensors = statement.results.iter().all(|var| matches!(self.vars[*var].ty, Type::Tensor(_)));
-            match statement.op().filter(|_| gives_tensors).and_then(|op| (self.policy)(self, op)) {
+            // One that updates its inputs must have those, and not their twins.
+            match statement.op().filter(|op| gives_tensors && !op.is_in_place).and_then(|op| (self.policy)(self, op)) {
                 Some(call) => self.replace(&statement, call, &mut block.statements, &mut own)?,
                 None => block.statements.push(statement),
             }

@@ -2,7 +2,7 @@
 //!
 //! Only the dispatches that bind it get new bind groups. A swap that fails leaves the plan as it was.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Plan;
 use super::recording::Recording;
@@ -104,17 +104,23 @@ impl Recording {
 
     /// Ops chose their kernels for tensors that were apart, and wgpu refuses a dispatch that reads what it writes.
     fn check_apart(&self, own: &[(usize, usize)]) -> Result<()> {
-        let bounds = self.work.bounds();
+        let (bounds, swapped): (_, HashSet<_>) =
+            (self.work.bounds(), own.iter().map(|(_, binding)| *binding).collect());
+        let mut ranges = HashSet::default();
         for &(launch, binding) in own {
-            let (bound, together) = (&bounds[binding], &self.work.launches[launch].bound);
-            let clashes = |(i, other): (usize, &Bound)| {
-                let overlaps = other.offset < bound.offset + bound.size && bound.offset < other.offset + other.size;
+            let bound = &bounds[binding];
+            let clashes = |i: &usize| {
+                let other = &bounds[*i];
                 other.block.identity() == bound.block.identity()
                     && (bound.is_output || other.is_output)
-                    && (overlaps || together.contains(&i))
-                    && own.iter().all(|(_, own)| *own != i)
+                    && !swapped.contains(i)
             };
-            if bounds.iter().enumerate().any(clashes) {
+            let overlaps = |i: &usize| {
+                bounds[*i].offset < bound.offset + bound.size && bound.offset < bounds[*i].offset + bounds[*i].size
+            };
+            let is_new = ranges.insert((bound.block.identity(), bound.offset, bound.size, bound.is_output));
+            let near = self.work.launches[launch].bound.clone();
+            if near.chain((0..if is_new { bounds.len() } else { 0 }).filter(overlaps)).any(|i| clashes(&i)) {
                 return Err(error!(Invalid, "after this swap the plan would write memory that it also uses elsewhere"));
             }
         }

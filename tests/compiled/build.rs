@@ -114,14 +114,16 @@ fn swapping() -> Message {
 }
 
 /// Attention with one head of 8. Its keys are zeros and its values are `x`, so it gives the mean of all tokens so far.
-fn averaging() -> Message {
-    let attention = node("GroupQueryAttention", "qkv _ _ past_keys past_values last total", "y next_keys next_values");
+fn averaging(dtype: i64) -> Message {
+    let attention =
+        node("GroupQueryAttention", "qkv _ _ past_keys past_values last total", "mean next_keys next_values");
     let attention = attention.domain("com.microsoft").with("num_heads", 1).with("kv_num_heads", 1);
     let inputs = [port("x", F32, "1 tokens 8"), port("last", 6, "1"), port("total", 6, "")];
-    let caches = ["past_keys", "past_values"].map(|name| port(name, F32, "1 1 capacity 8"));
+    let caches = ["past_keys", "past_values"].map(|name| port(name, dtype, "1 1 capacity 8"));
     let weights = floats("w", &[8, 24], (0..8 * 24).map(|i| f32::from(i % 24 == 16 + i / 24)));
-    let graph =
-        graph(inputs.into_iter().chain(caches), [node("MatMul", "x w", "qkv"), attention], "y next_keys next_values");
+    let [narrow, wide] = [node("Cast", "product", "qkv").with("to", dtype), node("Cast", "mean", "y").with("to", F32)];
+    let nodes = [node("MatMul", "x w", "product"), narrow, attention, wide];
+    let graph = graph(inputs.into_iter().chain(caches), nodes, "y next_keys next_values");
     model(21, graph.holding([weights])).importing("com.microsoft", 1)
 }
 
@@ -156,7 +158,8 @@ fn main() -> Result<(), opkiln_onnx::Error> {
         .with(named("Exact", exact()))
         .with(named("Awkward", awkward()))
         .with(named("Swapping", swapping()).state("a", "next_a").state("b", "next_b"))
-        .with(named("Averaging", averaging()).state("past_*", "next_*"))
-        .with(named("Filling", averaging()).state("past_*", "next_*").outputs(["next_keys"]))
+        .with(named("Averaging", averaging(F32)).state("past_*", "next_*"))
+        .with(named("Rounding", averaging(16)).state("past_*", "next_*"))
+        .with(named("Filling", averaging(F32)).state("past_*", "next_*").outputs(["next_keys"]))
         .build()
 }

@@ -31,8 +31,9 @@ impl<'a, T: Float> Decoder<'a, T> {
 
     fn advance(&self, tokens: &Tensor<i64>) -> Result<Tensor<T>> {
         let count = Tensor::from_slice(tokens.gpu(), &[tokens.len() as i64], [1, 1])?;
-        ops::Add::new().run_into(&self.length, &count, &self.length)?;
-        let mut logits = (self.forward)(tokens, &self.length)?;
+        let length = ops::add(&self.length, &count)?;
+        let mut logits = (self.forward)(tokens, &length)?;
+        ops::Identity::new().run_into(&length, &self.length)?;
         if logits.shape()[1] > 1 {
             logits = ops::Slice::new().axes(&[1]).run(&logits, &[-1], &[i64::MAX])?;
         }

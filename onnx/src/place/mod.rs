@@ -216,8 +216,11 @@ impl Placer<'_> {
             return self.cached_attention(node, &inputs);
         }
         let mut values = self.on_gpu(node, call, &inputs)?;
-        if is_standard || (own.is_none() && (&*node.domain, &*node.op) == (MICROSOFT, "MatMulNBits")) {
-            self.recover(node, inputs, &mut values);
+        match (&*node.domain, &*node.op) {
+            _ if own.is_some() => {}
+            (ONNX, _) | (MICROSOFT, "MatMulNBits") => self.recover(node, inputs, &mut values),
+            (MICROSOFT, "SkipSimplifiedLayerNormalization") => _ = self.split_skip_norm(node, &inputs, &mut values),
+            _ => {}
         }
         Ok(values)
     }

@@ -1,6 +1,4 @@
-//! The `com.microsoft` ops that join a decoder's norm to its neighbours.
-//!
-//! Spelled out, the residual's sum is the epilogue of the product before it, and the norm goes into those after it.
+//! The `com.microsoft` ops that join a decoder's norm to the products after it, spelled out.
 
 use super::Upgrader;
 use super::rules::required;
@@ -11,23 +9,6 @@ use crate::graph::{Id, MICROSOFT, Node};
 const OF_WEIGHTS: [&str; 4] = ["K", "bits", "block_size", "accuracy_level"];
 
 impl Upgrader<'_> {
-    pub(super) fn skip_norm(&mut self, node: Node) -> Result<()> {
-        let is_whole = node.inputs.len() <= 4 && node.outputs.len() <= 4 && (0..3).all(|i| node.input(i).is_some());
-        let is_plain = node.attributes.iter().all(|own| matches!(own, (name, Float(_)) if &**name == "epsilon"));
-        // Its own op gives the statistics, or says what is wrong.
-        if !is_whole || !is_plain || node.output(1).or(node.output(2)).is_some() {
-            return self.keep(node);
-        }
-        let sum = [node.input(3), node.input(1)]
-            .into_iter()
-            .flatten()
-            .fold(required(&node, 0)?, |sum, term| self.add("Add", &[sum, term], []));
-        let normal = self.normed(sum, node.input(2), node.float("epsilon").unwrap_or(1e-12));
-        self.give(node.output(0), normal);
-        self.give(node.output(3), sum);
-        Ok(())
-    }
-
     pub(super) fn quantised_qkv(&mut self, node: &Node) -> Result<()> {
         required(node, 2)?;
         let x = self.before_products(node, 3, 1e-6, &["Nq", "Nkv"])?;
@@ -63,14 +44,18 @@ impl Upgrader<'_> {
         if node.outputs.len() > sum_at + 1 || (node.input(1).is_some() && node.input(2).is_none()) {
             refuse!("{} has at most {} outputs, and takes a skip only with a norm", node.op, sum_at + 1);
         }
-        let x = required(node, 0)?;
-        let sum = node.input(1).map_or(x, |skip| self.add("Add", &[x, skip], []));
-        self.give(node.output(sum_at), sum);
-        Ok(self.normed(sum, node.input(2), node.float("epsilon").unwrap_or(epsilon)))
-    }
-
-    fn normed(&mut self, x: Id, scale: Option<Id>, epsilon: f32) -> Id {
-        scale.map_or(x, |scale| self.add("RMSNormalization", &[x, scale], [("epsilon", Float(epsilon))]))
+        let (x, epsilon) = (required(node, 0)?, Float(node.float("epsilon").unwrap_or(epsilon)));
+        if node.input(1).is_none() {
+            self.give(node.output(sum_at), x);
+            return Ok(node
+                .input(2)
+                .map_or(x, |scale| self.add("RMSNormalization", &[x, scale], [("epsilon", epsilon)])));
+        }
+        let normal = self.fresh();
+        let outputs = vec![Some(normal), None, None, node.output(sum_at)];
+        let norm = Node::new(&node.name, "SkipSimplifiedLayerNormalization", node.inputs[..3].to_vec(), outputs);
+        self.nodes.push(Node { domain: MICROSOFT.into(), version: 1, ..norm }.with("epsilon", epsilon));
+        Ok(normal)
     }
 
     /// By the codes, the scales and the bias from the input `first` on.

@@ -48,7 +48,6 @@ impl Upgrader<'_> {
                 (domain, op, _) if self.catalog.find_own(domain, op).is_some() => self.keep(node),
                 (ONNX, ..) => self.node(node),
                 (flex::PREVIEW, "FlexAttention", 1) => self.flex_attention(node),
-                (MICROSOFT, "SkipSimplifiedLayerNormalization", 1) => self.skip_norm(node),
                 (MICROSOFT, "MatMulNBitsQkv", 1) => self.quantised_qkv(&node),
                 (MICROSOFT, "MatMulNBitsMlp", 1) => self.quantised_mlp(&node),
                 (MICROSOFT, _, 1) => self.fused(node),

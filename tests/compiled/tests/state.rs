@@ -76,3 +76,15 @@ fn a_cache_is_written_even_if_no_output_needs_the_attention() -> Result<()> {
     assert_eq!(state.past_values.to_vec()?, [[0.0; 8], [1.0; 8]].concat());
     Ok(())
 }
+
+#[test]
+fn a_cache_of_bfloat16_is_updated_too() -> Result<()> {
+    let gpu = Gpu::new()?;
+    let (model, total) = (Rounding::load(&gpu, path("Rounding"))?, Tensor::zeros(&gpu, [])?);
+    let state = model.new_state(4)?;
+    for position in 0..4 {
+        let (x, last) = tokens(&gpu, position..position + 1)?;
+        assert_eq!(model.run(&x, &last, &total, &state)?.y.to_vec()?, [f32::from(position) / 2.0; 8]);
+    }
+    Ok(())
+}

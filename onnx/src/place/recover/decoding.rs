@@ -22,6 +22,29 @@ const IDLE: [(&str, [i64; 2]); 4] =
     [("causal", [1, 1]), ("smooth_softmax", [0, -1]), ("qk_output", [0, 0]), ("sliding_window_cache", [0, 0])];
 
 impl Placer<'_> {
+    /// SkipSimplifiedLayerNormalization as an Add and a norm, if its shapes are certain to be the plain ones.
+    /// The sum can then be the epilogue of the product before it, and the norm go into those after it.
+    pub(in crate::place) fn split_skip_norm(
+        &mut self,
+        node: &Node,
+        inputs: &[Option<Value>],
+        outputs: &mut [Value],
+    ) -> Option<()> {
+        let [Some(x), Some(skip), Some(scale), bias @ ..] = inputs else { return None };
+        let (shape, bias) = (dims(x)?, bias.iter().flatten());
+        let row = &shape[shape.len().checked_sub(1)?..];
+        let fits = dims(skip)? == shape && bias.clone().chain([scale]).all(|own| dims(own).as_deref() == Some(row));
+        if self.history.is_none() || !fits || outputs.get(1..3)?.iter().any(|statistic| statistic.on_gpu().is_some()) {
+            return None;
+        }
+        let sum = bias.chain([skip]).try_fold(x.clone(), |sum, term| self.compute("Add", [&sum, term]))?;
+        let norm = self.node_of("RMSNormalization", [("epsilon", Float(node.float("epsilon").unwrap_or(1e-12)))]);
+        let operands = vec![Some(sum.clone()), Some(scale.clone())];
+        let normal = self.call_like(&norm, &operands)?;
+        (outputs[0], outputs[3]) = (Value::Tensor(self.remember(normal, norm, operands)?), sum);
+        Some(())
+    }
+
     /// activation(n × gate) × (n × up).
     pub(super) fn gated_projection(&mut self, made: &Made) -> Option<(Var, OnGpu)> {
         made.either_way().filter(|_| &*made.node.op == "Mul")?.into_iter().find_map(|[gate, up]| {
@@ -62,11 +85,15 @@ impl Placer<'_> {
         if !node.attributes.iter().all(is_plain) || inputs.iter().skip(9).any(Option::is_some) {
             return None;
         }
+        if !matches!(inputs[..3], [Some(_), None, None] | [Some(_), Some(_), Some(_)]) {
+            return None;
+        }
         let parts: Vec<_> = inputs[..3].iter().flatten().map(|own| self.projection(own)).collect::<Option<_>>()?;
-        let (heads, kv_heads) = (node.int("num_heads")?, node.int("kv_num_heads")?);
+        let count = |name: &str| node.int(name).filter(|count| *count > 0);
+        let (heads, kv_heads) = (count("num_heads")?, count("kv_num_heads")?);
         let widths: Vec<_> = parts.iter().map(|part| part.columns as i64).collect();
         let size = widths.iter().sum::<i64>().checked_div(heads.checked_add(kv_heads.checked_mul(2)?)?)?;
-        let (queries, keys) = (heads.checked_mul(size)?, kv_heads.checked_mul(size)?);
+        let (queries, keys) = (heads * size, kv_heads * size);
         if widths != [queries + 2 * keys] && widths != [queries, keys, keys] {
             return None;
         }

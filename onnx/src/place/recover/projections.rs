@@ -42,7 +42,9 @@ impl Projection {
     /// Gives such an op's node the attributes of the norm and the weights.
     pub fn describe(&self, node: Node) -> Node {
         let epsilon = self.norm.as_ref().and_then(|norm| norm.node.float("epsilon")).unwrap_or(1e-5);
-        node.with("epsilon", Float(epsilon)).with("bits", Int(self.node.int("bits").unwrap_or(4)))
+        node.with("depth", Int(self.depth as i64))
+            .with("epsilon", Float(epsilon))
+            .with("bits", Int(self.node.int("bits").unwrap_or(4)))
     }
 
     /// Whether it has zero points or a bias.
@@ -59,7 +61,7 @@ impl Projection {
         let kind = |own: &Self| {
             (own.weights.each_ref().map(Option::is_some), own.node.int("bits").unwrap_or(4), own.node.int("block_size"))
         };
-        is_same(&self.input, &other.input) && kind(self) == kind(other)
+        is_same(&self.input, &other.input) && self.depth == other.depth && kind(self) == kind(other)
     }
 }
 
