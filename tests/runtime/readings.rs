@@ -57,11 +57,12 @@ fn a_reading_reports_the_faults_before_it_and_none_after() {
 #[test]
 fn a_wait_ends_before_later_work_does() {
     let gpu = gpu();
-    let (busy, marker) = (Tensor::zeros(&gpu, [1 << 22]).unwrap(), words(&gpu, &[0]));
-    // A fast device needs more work for the second step to be seen running.
+    let marker = words(&gpu, &[0]);
+    // A fast device needs larger dispatches for a step to outlast the encoding of the next.
     let was_seen = (0..20).any(|round| {
+        let busy = Tensor::zeros(&gpu, [(gpu.max_tensor_bytes() as usize / 4).min(1 << (22 + round).min(28))]).unwrap();
         let [mut first, mut second] = [(); 2].map(|()| {
-            step(&busy, 1 << (round / 2), &marker);
+            step(&busy, 1 + round, &marker);
             marker.start_read().unwrap()
         });
         if first.poll().unwrap().is_some() {
