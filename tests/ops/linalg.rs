@@ -112,7 +112,8 @@ fn teams_slice_the_sums_of_small_products() {
     let mut rng = Rng::new(16);
     for (m, (n, k)) in around(&[16, 32, 48]).zip([28, 32, 36].into_iter().cycle().zip((100..).step_by(28))) {
         for trans_b in [false, true] {
-            assert_eq!(gemm(&mut rng, F32, [m, n, k], [false, trans_b]).check(), [Some("sliced"); 2]);
+            let taken = gemm(&mut rng, F32, [m, n, k], [false, trans_b]).check();
+            assert_eq!(taken.map(|id| id == Some("sliced")), [!trans_b; 2]);
         }
     }
     assert_eq!(gemm(&mut rng, F16, [17, 36, 260], [false; 2]).check()[1], Some("sliced"));

@@ -4,7 +4,8 @@ use opkiln::DType::{self, F32, I32};
 use opkiln::conformance::{Array, Case};
 
 use super::activation::function;
-use super::support::{Read, broadcast, map, permuted, standard, viewed, wrap, zip};
+use super::support::{Read, broadcast, map, permuted, viewed, wrap, zip};
+use crate::standard;
 
 pub fn reference(case: &Case) -> Option<Vec<Array>> {
     let input = |port| case.input(port);

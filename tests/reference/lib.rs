@@ -39,7 +39,7 @@ mod support;
 pub mod texture;
 mod vision;
 
-use opkiln::conformance::{Array, Case};
+use opkiln::conformance::{Array, Attribute, Case};
 
 /// The outputs that `case` must give, if its op has a reference.
 pub fn reference(case: &Case) -> Option<Vec<Array>> {
@@ -77,4 +77,16 @@ pub fn reference(case: &Case) -> Option<Vec<Array>> {
         vision::reference,
     ];
     sets.iter().find_map(|set| set(case))
+}
+
+/// The outputs of another op's reference.
+fn standard<const I: usize, const A: usize>(
+    op: &str,
+    inputs: [(&str, Array); I],
+    attrs: [(&str, Attribute); A],
+) -> Vec<Array> {
+    let mut case = Case::new(op);
+    case.inputs = inputs.map(|(port, array)| (port.to_owned(), array)).into();
+    case.attrs = attrs.map(|(name, value)| (name.to_owned(), value)).into();
+    reference(&case).unwrap_or_else(|| panic!("{op} has no reference"))
 }

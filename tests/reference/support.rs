@@ -149,15 +149,3 @@ pub fn permuted(x: &Array, order: &[usize]) -> Array {
         x.at(unravel(index, &shape).iter().zip(&strides).map(|(coordinate, stride)| coordinate * stride).sum())
     })
 }
-
-/// The outputs of another op's reference.
-pub fn standard<const I: usize, const A: usize>(
-    op: &str,
-    inputs: [(&str, Array); I],
-    attrs: [(&str, Attribute); A],
-) -> Vec<Array> {
-    let mut case = Case::new(op);
-    case.inputs = inputs.map(|(port, array)| (port.to_owned(), array)).into();
-    case.attrs = attrs.map(|(name, value)| (name.to_owned(), value)).into();
-    crate::reference(&case).unwrap_or_else(|| panic!("{op} has no reference"))
-}

@@ -89,7 +89,7 @@ impl Placer<'_> {
             ("MatMulNBits", &[columns, _, bytes]) => {
                 let (depth, bits) = (usize::try_from(made.node.int("K")?).ok()?, made.node.int("bits").unwrap_or(4));
                 let has_floats = made.input(3).is_some_and(|own| own.elem().is_ok_and(|elem| elem.is_float()));
-                let fits = matches!(bits, 4 | 8) && bytes % 16 == 0 && depth * bits as usize % 128 == 0;
+                let fits = matches!(bits, 4 | 8) && bytes % 16 == 0 && depth.is_multiple_of(128 / bits as usize);
                 (fits && !has_floats && made.input(4).is_none()).then_some(())?;
                 (made.node.clone(), depth, columns, [None, given(1), given(2), given(3), given(5)])
             }
