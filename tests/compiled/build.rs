@@ -106,6 +106,12 @@ fn awkward() -> Message {
     model(21, graph(inputs, nodes, "self Self")).bytes(6, TEXT)
 }
 
+/// The spectra of frames of 16, under a window of ones.
+fn framing() -> Message {
+    let constants = [ints("step", &[], [16]), floats("window", &[16], [1.0; 16])];
+    model(21, graph([port("x", F32, "1 n 1")], [node("STFT", "x step window", "y")], "y").holding(constants))
+}
+
 /// Two states change places, one gains `x`, and `before` is the other's old value.
 fn swapping() -> Message {
     let nodes = [node("Add", "a x", "next_b"), node("Identity", "b", "next_a"), node("Identity", "b", "before")];
@@ -157,6 +163,7 @@ fn main() -> Result<(), opkiln_onnx::Error> {
         .with(named("Calling", calling()))
         .with(named("Exact", exact()))
         .with(named("Awkward", awkward()))
+        .with(named("Framing", framing()))
         .with(named("Swapping", swapping()).state("a", "next_a").state("b", "next_b"))
         .with(named("Averaging", averaging(F32)).state("past_*", "next_*"))
         .with(named("Rounding", averaging(16)).state("past_*", "next_*"))

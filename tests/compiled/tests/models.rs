@@ -239,3 +239,15 @@ fn pipelines_compile_ahead_on_the_callers_threads() -> Result<()> {
     assert_fails(Dense::compile_pipeline(gpu, Dense::PIPELINES), "there is no pipeline");
     Ok(())
 }
+
+#[test]
+fn a_steady_frame_has_a_phase_in_every_bin_and_silence_stays_zero() -> Result<()> {
+    let gpu = Gpu::new()?;
+    let x = Tensor::from_slice(&gpu, &[[-0.5; 16], [0.0; 16]].concat(), [1, 32, 1])?;
+    let y = Framing::load(&gpu, path("Framing.onnx"))?.run(&x)?.y.to_vec()?;
+    let (steady, silent) = y.split_at(18);
+    assert!(steady[0] == -8.0 && steady[1] > 0.0 && steady[1..].iter().all(|own| own.abs() < 1e-10), "{steady:?}");
+    assert!(steady.chunks(2).all(|bin| (bin[1] / bin[0]).is_finite()), "{steady:?}");
+    assert_eq!(silent, [0.0; 18]);
+    Ok(())
+}
