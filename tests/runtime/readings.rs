@@ -58,20 +58,26 @@ fn a_reading_reports_the_faults_before_it_and_none_after() {
 fn a_wait_ends_before_later_work_does() {
     let gpu = gpu();
     let marker = words(&gpu, &[0]);
-    // A fast device needs larger dispatches for a step to outlast the encoding of the next.
-    let was_seen = (0..20).any(|round| {
-        let busy = Tensor::zeros(&gpu, [(gpu.max_tensor_bytes() as usize / 4).min(1 << (22 + round).min(28))]).unwrap();
-        let [mut first, mut second] = [(); 2].map(|()| {
-            step(&busy, 1 + round, &marker);
+    // For each round: whether the first step was still running before the wait, and the second after it.
+    let (mut rounds, start) = (Vec::new(), Instant::now());
+    while !rounds.contains(&[true; 2]) && (rounds.len() < 4 || start.elapsed().as_secs() < 5) {
+        // A fast device needs larger dispatches for a step to outlast the encoding of the next.
+        let count = (1 << (21 + rounds.len().min(7))).min(gpu.max_tensor_bytes() as usize / 4);
+        let busy = Tensor::zeros(&gpu, [count]).unwrap();
+        let [mut first, mut second] = [4, 32].map(|times| {
+            step(&busy, times, &marker);
             marker.start_read().unwrap()
         });
-        if first.poll().unwrap().is_some() {
-            return false;
-        }
-        assert_eq!(first.wait().unwrap(), [!0]);
-        second.poll().unwrap().is_none() && second.wait().unwrap() == [0]
-    });
-    assert!(was_seen);
+        let early = first.poll().unwrap();
+        let was_running = early.is_none();
+        assert_eq!(early.unwrap_or_else(|| first.wait().unwrap()), [!0]);
+        let late = second.poll().unwrap();
+        rounds.push([was_running, late.is_none()]);
+        assert_eq!(late.unwrap_or_else(|| second.wait().unwrap()), [0]);
+    }
+    // A software driver may finish one submission before it takes the next, and then nothing is waited for.
+    let had_to_wait = rounds.iter().any(|[was_running, _]| *was_running);
+    assert!(rounds.contains(&[had_to_wait, true]), "{rounds:?}");
 }
 
 #[test]
