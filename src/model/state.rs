@@ -30,5 +30,5 @@ pub fn updated<T: Storable>(_: &Tensor<T>) -> Result<()> {
 /// Whether `x` has at most `most` rows, on a device where a kernel can bind so many `buffers`.
 pub fn has_few_rows<T: Storable>(x: &Tensor<T>, most: usize, buffers: i64) -> i64 {
     let row = x.shape().last().copied().unwrap_or(1);
-    (x.len() > 0 && x.len() <= most * row && buffers <= x.gpu().caps().max_storage_buffers).into()
+    (!x.is_empty() && x.len() <= most * row && buffers <= x.gpu().caps().max_storage_buffers).into()
 }
