@@ -112,7 +112,7 @@ def measure(workload: Workload, wait: Action) -> Timing:
     for way, graph in ort_graphs.graphs(workload).items():
         eager = outcomes[way] = attempt(graph, 1, wait)
         if isinstance(eager, float) and timing.worth_replaying(workload, eager):
-            outcomes[f"{way}, replayed"] = attempt(graph, timing.RECORDED_CALLS, wait)
+            outcomes[f"{way}, replayed"] = attempt(graph, timing.calls_to_record(eager), wait)
     return timing.fastest(outcomes)
 
 

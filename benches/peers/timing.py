@@ -68,6 +68,11 @@ def worth_replaying(workload: Workload, micros: float) -> bool:
     return micros < short and workload.ops == 1
 
 
+def calls_to_record(micros: float) -> int:
+    """A call that fills a batch by itself gains nothing from more than one beside it."""
+    return 2 if micros > BATCH_SECONDS * 1e6 else RECORDED_CALLS
+
+
 def reason(error: Exception) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
