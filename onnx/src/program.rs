@@ -130,8 +130,8 @@ pub(crate) enum Effect {
     CanFail,
     /// It waits for the GPU.
     Reads,
-    /// It can fail, and changes the model's state, so it stays even with no results.
-    Writes,
+    /// It can fail, and stays even with no results: it changes the model's state, or checks what the build assumed.
+    Stays,
 }
 
 #[derive(Clone)]

@@ -39,7 +39,7 @@ impl Pruner {
         block.results.iter().for_each(|arg| arg.visit(&mut |var| _ = self.live.insert(var)));
         for mut statement in std::mem::take(&mut block.statements).into_iter().rev() {
             let is_live = statement.results.iter().any(|var| self.live.contains(var))
-                || matches!(statement.action, Action::Step(Step::Helper(.., Effect::Writes)));
+                || matches!(statement.action, Action::Step(Step::Helper(.., Effect::Stays)));
             self.bequeath(&statement, is_live);
             if !is_live {
                 continue;

@@ -1,7 +1,8 @@
 """python scripts/random_models DIR COUNT [FIRST_SEED]: write random graphs as model cases, for scripts/check-models.
 
 Needs `pip install onnx onnxruntime`. The expected values are ONNX Runtime's, with its optimiser off.
-Every tenth seed also gives a graph of the steps in each of layers.py, sequences.py and small.py.
+Every tenth seed also gives a graph of the steps in each of layers.py, sequences.py and small.py, and every fifth one of
+those in exports.py.
 """
 
 import json
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from builder import NEWEST, Builder, Rejected, Value, model, port, read_names
+from exports import EXPORTS
 from idioms import IDIOMS
 from layers import LAYERS
 from onnx import helper, numpy_helper
@@ -36,7 +38,7 @@ def grow(g: Builder, count: int, layers: list[Step] | None) -> None:
 
 
 def write(folder: Path, seed: int, layers: list[Step] | None = None) -> None:
-    sets = DIMS if layers else DIMS + EMPTY_DIMS[seed % 4 :][:1]
+    sets = DIMS if layers and layers is not EXPORTS else DIMS + EMPTY_DIMS[seed % 4 :][:1]
     opset = NEWEST if layers in (SEQUENCES, SMALL) else random.Random(seed).choice(OPSETS[-3:] if layers else OPSETS)
     g = Builder(seed, opset, len(sets))
     ports = []
@@ -44,7 +46,7 @@ def write(folder: Path, seed: int, layers: list[Step] | None = None) -> None:
         dims: list[Any] = [g.random.choice(["a", "b", 1, 2, 3, 4]) for _ in range(g.random.randint(1, 4))]
         g.values.append(Value(g.name(), [g.noise([own.get(dim, dim) for dim in dims], dtype) for own in sets]))
         ports.append(port(g.values[-1].name, dtype, dims))
-    grow(g, 4 if layers in (SEQUENCES, SMALL) else 8 if layers else 14, layers)
+    grow(g, 4 if layers in (SEQUENCES, SMALL, EXPORTS) else 8 if layers else 14, layers)
     read = {name for node in g.nodes for name in read_names(node)}
     inputs, outputs = g.values[:2], [v for v in g.values[2:] if v.name not in read or g.random.random() < 0.05]
     graph = helper.make_graph(g.nodes, folder.name, ports, [port(v.name, v.dtype) for v in outputs], g.initializers())
@@ -64,6 +66,8 @@ if len(sys.argv) not in (3, 4):
 first = int(sys.argv[3]) if len(sys.argv) == 4 else 0
 for number in range(first, first + int(sys.argv[2])):
     write(Path(sys.argv[1], f"random-{number}"), number)
+    if number % 5 == 0:
+        write(Path(sys.argv[1], f"exports-{number}"), number, EXPORTS)
     if number % 10 == 0:
         write(Path(sys.argv[1], f"layers-{number}"), number, LAYERS)
         write(Path(sys.argv[1], f"sequences-{number}"), number, SEQUENCES)

@@ -124,6 +124,15 @@ pub fn item<N: Number>(list: &[N], index: i64) -> Result<N> {
     Ok(eval::at(list, index)?)
 }
 
+/// Checks a length for Reshape, where ONNX would take a 0 to mean `old`, and the model was compiled for the length itself.
+pub fn literal(length: i64, old: i64) -> Result<()> {
+    if length == 0 && old != 0 {
+        let why = "which a model with attention can do only when it is compiled `without_fusion`";
+        return Err(error!(Unsupported, "a Reshape would take an empty length to mean its input's {old}, {why}"));
+    }
+    Ok(())
+}
+
 pub fn only<N: Number>(list: &[N]) -> Result<N> {
     match list {
         [number] => Ok(*number),

@@ -79,7 +79,8 @@ fn calling() -> Message {
 }
 
 /// Attention of the tokens x to `memory`, by four heads of `size`. Its `mask` is added, or else hides keys behind `fill`.
-fn attending(memory: &str, size: i64, fill: Option<f32>) -> Message {
+/// If it `is_safe`, the Softmax's NaNs become zeros.
+fn attending(memory: &str, size: i64, fill: Option<f32>, is_safe: bool) -> Message {
     let (mut nodes, mut weights) = (Vec::new(), vec![ints("heads", &[4], [0, 0, 4, size])]);
     for (name, tokens, order) in [("q", "x", [0, 2, 1, 3]), ("k", memory, [0, 2, 3, 1]), ("v", memory, [0, 2, 1, 3])] {
         let step = f32::from(name.as_bytes()[0]);
@@ -91,10 +92,20 @@ fn attending(memory: &str, size: i64, fill: Option<f32>) -> Message {
     weights.extend([floats("fill", &[], [fill.unwrap_or(0.0)]), floats("zero", &[], [0.0])]);
     let masked = if fill.is_some() { node("Where", "hidden fill s", "t") } else { node("Add", "s mask", "t") };
     nodes.extend([node("MatMul", "q k", "s"), node("Less", "mask zero", "hidden"), masked]);
-    nodes.extend([node("Softmax", "t", "p"), node("MatMul", "p v", "y")]);
+    nodes.extend([node("Softmax", "t", "p"), node("IsNaN", "p", "lost"), node("Where", "lost zero p", "safe")]);
+    nodes.push(node("MatMul", if is_safe { "safe v" } else { "p v" }, "y"));
     let tokens = if memory == "x" { "b keys 2" } else { "b queries 2" };
     let inputs = [port("x", F32, tokens), port("memory", F32, "b keys 2"), port("mask", F32, "b 1 1 keys")];
     model(21, graph(inputs, nodes, "y").holding(weights))
+}
+
+/// Attention of heads that join the batch, by a Reshape whose count of tokens may be 0.
+fn merging() -> Message {
+    let shape = [node("Shape", "x", "last").with("start", 2), node("Concat", "rest last", "shape").with("axis", 0)];
+    let keys = [node("Reshape", "x shape", "q"), node("Transpose", "q", "k").with("perm", [0, 2, 1])];
+    let products = [node("MatMul", "q k", "s"), node("Softmax", "s", "p"), node("MatMul", "p q", "y")];
+    let nodes = shape.into_iter().chain(keys).chain(products);
+    model(21, graph([port("x", F32, "b 2 tokens 4")], nodes, "y").holding([ints("rest", &[1], [-1])]))
 }
 
 fn awkward() -> Message {
@@ -142,9 +153,14 @@ fn main() -> Result<(), opkiln_onnx::Error> {
     let own = of_x(vec![node("Twice", "x", "a").domain("com.example"), node("Neg", "a", "y")], "y");
     let noise = of_x(vec![node("RandomNormalLike", "x", "a"), node("RandomNormalLike", "x", "b")], "a b");
     let same = of_x(vec![node("Identity", "x", "a"), node("Neg", "x", "b"), node("Flatten", "b", "c")], "a b c w");
-    let attentions = [("Added", attending("memory", 8, None)), ("Filled", attending("x", 8, Some(-1e4)))];
-    let attentions = attentions.into_iter().chain([("Odd", attending("memory", 5, Some(f32::NEG_INFINITY)))]);
-    let builds = attentions.flat_map(|(name, model)| {
+    let attentions = [
+        ("Added", attending("memory", 8, None, false)),
+        ("Safe", attending("memory", 8, None, true)),
+        ("Filled", attending("x", 8, Some(-1e4), false)),
+        ("Odd", attending("memory", 5, Some(f32::NEG_INFINITY), false)),
+        ("Merged", merging()),
+    ];
+    let builds = attentions.into_iter().flat_map(|(name, model)| {
         let [plain, half] = ["Plain", "Half"].map(|kind| named(&format!("{name}{kind}"), model.clone()));
         [named(name, model), plain.without_fusion(), half.in_f16()]
     });

@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
                 let function = quote!(rt::model #(::#path)* #generics);
                 match effect {
                     Effect::None => quote!(let #pattern: #types = #function(#(#args),*);),
-                    Effect::CanFail | Effect::Writes => quote!(let #pattern: #types = #function(#(#args),*) #unwrap;),
+                    Effect::CanFail | Effect::Stays => quote!(let #pattern: #types = #function(#(#args),*) #unwrap;),
                     Effect::Reads => quote!(let #pattern = #function(#(#args,)* blocks).await #unwrap;),
                 }
             }

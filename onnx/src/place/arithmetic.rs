@@ -207,8 +207,11 @@ impl Placer<'_> {
             ("Mul", &[same, Int(1)] | &[Int(1), same]) | ("Div", &[same, Int(1)]) => same,
             ("Equal", &[a, b]) if a == b => one,
             // As in PyTorch's test for a -1 before an Expand.
-            ("Equal", &[Var(length), Int(..0)] | &[Int(..0), Var(length)]) if self.lengths.contains(&length) => zero,
+            ("Equal", &[Var(length), Int(..0)] | &[Int(..0), Var(length)]) if self.lengths.contains(length) => zero,
             ("Pow", &[Int(a), Int(b)]) => Int(eval::pow(a, b).ok()?),
+            ("Add", &[a, b]) if let Some(sum) = self.sum_of_lengths([a, b]) => sum,
+            ("Mul", _) if let Some(product) = self.product_of_lengths(items) => product,
+            ("Div", &[a, b @ Int(1..)]) if let Some(quotient) = self.quotient_of_lengths(&[a], &[b]) => quotient,
             ("Add", &[a, b]) => compute!(self, add(a, b)),
             ("Sub", &[a, b]) => compute!(self, sub(a, b)),
             ("Mul", &[a, b]) => compute!(self, mul(a, b)),

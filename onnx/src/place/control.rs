@@ -236,7 +236,7 @@ impl Placer<'_> {
         let rounds = match limit {
             _ if [starts, goes_on] != [Item::Int(1); 2] => Partial::Unknown,
             Item::Int(limit) => Partial::Int(limit.max(0)),
-            Item::Var(limit) if self.lengths.contains(&limit) => Partial::Open(limit.0),
+            Item::Var(limit) if self.lengths.contains(limit) => Partial::Open(limit.0),
             _ => Partial::Unknown,
         };
         for (i, (list, each)) in finals.zip(collected).enumerate() {

@@ -16,7 +16,7 @@ const MAX_LITERAL: usize = 16;
 pub(super) const MAX_OPEN: usize = 64;
 /// The most elements of a folded constant. Anything larger is computed on the GPU, at load.
 pub(super) const MAX_KNOWN: usize = 4096;
-const MAX_RANK: usize = 8;
+pub(super) const MAX_RANK: usize = 8;
 
 impl Placer<'_> {
     /// The dtype that elements have on the GPU.

@@ -10,10 +10,12 @@ mod demand;
 mod einsum;
 mod gpu;
 mod layout;
+mod lengths;
 mod ports;
 mod problems;
 mod recover;
 mod sequences;
+mod settle;
 mod state;
 mod value;
 
@@ -28,6 +30,7 @@ use crate::graph::{Attribute, Graph, INTERNAL, Id, Imported, MICROSOFT, NEWEST_O
 use crate::program::{Action, Arg, Block, Effect, Life, Program, Statement, Step, Type, Var, Variable};
 use crate::tensor::Elem;
 use demand::Demand;
+use lengths::Lengths;
 use value::{Form, Value};
 
 /// Why a node gives no values.
@@ -91,8 +94,9 @@ struct Placer<'a> {
     demands: Vec<Demand>,
     values: Vec<Value>,
     vars: Vec<Variable>,
-    /// Those that are never negative.
-    lengths: HashSet<Var>,
+    lengths: Lengths,
+    /// Whether there is one to recover.
+    has_attention: bool,
     /// The load's, the run's, and then those inside it.
     scopes: Vec<Scope>,
     /// What each loop was last found to carry.
@@ -119,7 +123,8 @@ pub(crate) fn place(model: &Imported, catalog: &Catalog, options: Options) -> Re
         demands: demand::find(model, catalog)?,
         values: vec![Value::Poison; model.names.len()],
         vars: Vec::new(),
-        lengths: HashSet::new(),
+        lengths: Lengths::default(),
+        has_attention: fuses && recover::has_attention(&model.graph),
         scopes: vec![Scope::default(), Scope::default()],
         carried: HashMap::new(),
         history: fuses.then(|| recover::History::new(&model.graph, model.names.len())),
@@ -216,6 +221,9 @@ impl Placer<'_> {
             return self.cached_attention(node, &inputs);
         }
         let mut values = self.on_gpu(node, call, &inputs)?;
+        if is_standard {
+            self.settle_lengths(node, &inputs, &mut values)?;
+        }
         match (&*node.domain, &*node.op) {
             _ if own.is_some() => {}
             (ONNX, _) | (MICROSOFT, "MatMulNBits") => self.recover(node, inputs, &mut values),

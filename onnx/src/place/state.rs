@@ -63,7 +63,7 @@ impl Placer<'_> {
     fn write<const N: usize>(&mut self, helper: &'static str, tensors: [Var; N]) {
         self.add(
             Vec::new(),
-            Action::Step(Step::Helper(helper, Vec::new(), tensors.map(Arg::Var).into(), Effect::Writes)),
+            Action::Step(Step::Helper(helper, Vec::new(), tensors.map(Arg::Var).into(), Effect::Stays)),
         );
     }
 }

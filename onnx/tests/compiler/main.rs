@@ -2,6 +2,7 @@
 
 mod bad_files;
 mod einsum;
+mod exports;
 mod flex;
 mod fused;
 mod fusion;

@@ -142,7 +142,7 @@ fn what_only_looks_like_attention_stays() {
 }
 
 /// The calls that are no views.
-fn dispatches(dims: &str, nodes: &str, outputs: &str) -> String {
+pub fn dispatches(dims: &str, nodes: &str, outputs: &str) -> String {
     let is_view = |call: &&str| ["Reshape ", "Squeeze ", "Unsqueeze "].iter().any(|view| call.starts_with(view));
     calls(dims, nodes, outputs, true).split(", ").filter(|call| !is_view(call)).collect::<Vec<_>>().join(", ")
 }

@@ -1,6 +1,6 @@
 //! Attention as only models call it, in each of its kernels, against the nodes that it is recovered from.
 
-use opkiln::{Gpu, Result, Tensor};
+use opkiln::{ErrorKind, Gpu, Result, Tensor};
 use opkiln_compiled::*;
 
 /// The batch, the queries and the keys: for one workgroup, for tiles and matrices, and for keys that are shared out.
@@ -46,6 +46,23 @@ macro_rules! check {
 #[test]
 fn joined_keys_and_values_under_an_added_mask() -> Result<()> {
     check!(Added, AddedHalf, AddedPlain, SIZES, true)
+}
+
+#[test]
+fn a_safe_softmax_gives_zeros_where_it_sees_nothing() -> Result<()> {
+    check!(Safe, SafeHalf, SafePlain, SIZES, false)
+}
+
+#[test]
+fn an_empty_length_that_would_copy_another_is_refused() -> Result<()> {
+    let (gpu, path) = (Gpu::new()?, concat!(env!("OUT_DIR"), "/Merged.onnx"));
+    let (fused, plain) = (Merged::load(&gpu, path)?, MergedPlain::load(&gpu, path)?);
+    let zeros = |batch: usize, tokens: usize| Tensor::<f32>::zeros(&gpu, [batch, 2, tokens, 4]);
+    assert_eq!(fused.run(&zeros(0, 3)?)?.y.shape(), [0, 3, 4]);
+    assert_eq!(plain.run(&zeros(3, 0)?)?.y.shape(), [0, 2, 4]);
+    let error = fused.run(&zeros(3, 0)?).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("without_fusion"), "{error}");
+    Ok(())
 }
 
 #[test]

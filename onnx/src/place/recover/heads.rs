@@ -1,4 +1,4 @@
-//! Has Attention read its heads where they lie, with no Transpose or Slice before it.
+//! Has Attention read its heads where they lie, with no Transpose, Slice or Expand before it.
 
 use opkiln_codegen::catalog::Partial;
 
@@ -73,6 +73,30 @@ impl Placer<'_> {
     pub(super) fn by_head(&mut self, tokens: OnGpu, heads: i64, size: i64) -> Option<OnGpu> {
         let split = self.compute("Reshape", [&Value::Tensor(tokens), &Self::ints([0, 0, heads, size])])?;
         self.transposed(&split, &BY_TOKEN)?.on_gpu().cloned()
+    }
+
+    /// The heads that `value` has several times each, side by side.
+    pub(super) fn unrepeated(&mut self, value: &Value) -> Option<Value> {
+        let made = self.maker(value)?;
+        let expand =
+            if &*made.node.op == "Reshape" { self.maker(&self.same_matrices(value, &made)?)? } else { made.clone() };
+        let single = expand.input(0).filter(|_| &*expand.node.op == "Expand")?;
+        let [batch, Partial::Int(heads), tokens, size] = &dims(value)?[..] else { return None };
+        let (fewer, many) = match (&dims(single)?[..], &dims(made.input(0)?)?[..]) {
+            ([_, Partial::Int(1), _, _], _) if &*made.node.op == "Expand" => (single.clone(), *heads),
+            ([_, count, Partial::Int(1), _, _], [own, Partial::Int(kept), Partial::Int(times), _, _])
+                if own == batch && *count == Partial::Int(*kept) =>
+            {
+                let unsqueeze = self.maker(single).filter(|own| matches!(&*own.node.op, "Unsqueeze" | "Reshape"))?;
+                let fewer = unsqueeze.input(0).filter(|own| dims(own).is_some_and(|own| own.get(1) == Some(count)))?;
+                (fewer.clone(), kept.checked_mul(*times)?)
+            }
+            _ => return None,
+        };
+        let fits = |own: &[Partial]| matches!(own, [b, _, t, s] if (b, t, s) == (batch, tokens, size));
+        let mut stacked = dims(single)?;
+        stacked.drain(2..stacked.len() - 2);
+        (many == *heads && fits(&stacked) && dims(&fewer)? == stacked).then_some(fewer)
     }
 
     /// An input of Attention of `rank`, which has `count` heads if the node says so.

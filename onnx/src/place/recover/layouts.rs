@@ -1,5 +1,6 @@
 //! Moves that undo each other, or that a product can make as it reads.
 
+use super::views::swapping_last;
 use super::{Made, dims};
 use crate::graph::{Attribute, Node};
 use crate::place::Placer;
@@ -60,11 +61,7 @@ impl Placer<'_> {
         let (mut inputs, mut is_better) = (made.inputs.clone(), false);
         for (input, flag) in inputs.iter_mut().zip(["transA", "transB"]) {
             let Some(transpose) = self.sole_maker(input.as_ref()?) else { continue };
-            let swaps_last = |order: Vec<i64>| {
-                let rank = order.len() as i64;
-                order.into_iter().eq((0..rank - 2).chain([rank - 1, rank - 2]))
-            };
-            if order_of(&transpose).is_some_and(swaps_last) {
+            if order_of(&transpose).is_some_and(|order| order == swapping_last(order.len())) {
                 node.set(flag, Attribute::Int((node.int(flag).unwrap_or(0) == 0).into()));
                 (*input, is_better) = (transpose.input(0).cloned(), true);
             }

@@ -11,10 +11,13 @@ mod heads;
 mod joins;
 mod layouts;
 mod norms;
+mod padding;
 mod projections;
 mod rotary;
+mod scores;
 mod terms;
 mod vectors;
+mod views;
 mod weights;
 mod windows;
 
@@ -22,6 +25,8 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use opkiln_codegen::catalog::Partial;
+
+pub(super) use scores::has_attention;
 
 use super::Placer;
 use super::value::{Item, OnGpu, Value};
@@ -44,44 +49,16 @@ pub(super) struct History {
     shared: HashSet<Var>,
     /// Each tensor that a rule gave in another way, with the result of the call that it made.
     replaced: Vec<(Var, Var)>,
-    /// For an open length that a broadcast gave, those that went into it. Each is the same, or else 1.
-    sources: HashMap<u32, Vec<u32>>,
 }
 
 impl History {
     pub fn new(graph: &Graph, values: usize) -> Self {
         let uses = graph.count_uses(values);
-        Self { uses, made: HashMap::new(), shared: HashSet::new(), replaced: Vec::new(), sources: HashMap::new() }
+        Self { uses, made: HashMap::new(), shared: HashSet::new(), replaced: Vec::new() }
     }
 
     pub fn replaced(self) -> Vec<(Var, Var)> {
         self.replaced
-    }
-
-    fn note_broadcast(&mut self, made: &Made, y: &OnGpu) {
-        let operands = made.inputs.iter().flatten().filter(|_| matches!(&*made.node.op, "Add" | "Sub" | "Mul" | "Div"));
-        for operand in operands.filter_map(dims) {
-            for pair in y.shape.list().unwrap_or_default().iter().rev().zip(operand.iter().rev()) {
-                // A length is newer than those that it is made from, so these links have no cycle.
-                if let (Partial::Open(length), Partial::Open(source)) = pair
-                    && source < length
-                {
-                    self.sources.entry(*length).or_default().push(*source);
-                }
-            }
-        }
-    }
-
-    /// Whether `own` is certain to be `length` or 1.
-    fn broadcasts(&self, own: &Partial, length: &Partial) -> bool {
-        let (Partial::Open(own), Partial::Open(length)) = (own, length) else {
-            return own == length || *own == Partial::Int(1);
-        };
-        let (mut seen, mut waiting) = (HashSet::from([*length]), vec![*length]);
-        while let Some(next) = waiting.pop() {
-            waiting.extend(self.sources.get(&next).into_iter().flatten().filter(|source| seen.insert(**source)));
-        }
-        seen.contains(own)
     }
 
     /// Notes who takes the values that a node gave.
@@ -127,7 +104,6 @@ impl Placer<'_> {
             return;
         }
         let (made, y) = (Rc::new(Made { node: node.clone(), inputs }), y.clone());
-        history.note_broadcast(&made, &y);
         let is_repeat = history.made.insert(y.var, made.clone()).is_some();
         let (call, found) = y.dtype.is_float().then(|| self.rewritten(&made, &y)).flatten().unzip();
         if let Some(history) = &mut self.history {
@@ -139,11 +115,15 @@ impl Placer<'_> {
 
     /// The result of the call that a rule makes for `y`, and `y` as it follows from that.
     fn rewritten(&mut self, made: &Made, y: &OnGpu) -> Option<(Var, OnGpu)> {
+        if let Some(same) = self.unmoved(made, y) {
+            return Some((same.var, same));
+        }
         let found = self.norm(made).or_else(|| self.weighted_norm(made)).or_else(|| self.distributed_norm(made));
         let found = found.or_else(|| self.activation(y)).or_else(|| self.folded_into_weights(made));
         let found = found.or_else(|| self.unflattened(made)).or_else(|| self.joined_transposes(made));
         let found = found.or_else(|| self.needless_transpose(made)).or_else(|| self.sliced_product(made, y));
-        let found = found.or_else(|| self.added_before_view(made, y));
+        let found = found.or_else(|| self.added_before_view(made, y)).or_else(|| self.product_of_rows(made, y));
+        let found = found.or_else(|| self.padding_conv(made));
         let found = found.or_else(|| self.transposing_product(made)).map(|own| (own.var, own));
         found
             .or_else(|| self.excited(made))

@@ -5,7 +5,7 @@ use opkiln_codegen::catalog::Partial;
 
 use super::{Made, dims};
 use crate::place::Placer;
-use crate::place::value::{Item, OnGpu, Value};
+use crate::place::value::{Item, OnGpu, Value, known};
 
 /// A product with more weights takes longer than a copy's dispatch.
 const MAX_WEIGHTS: usize = 1 << 19;
@@ -58,12 +58,6 @@ impl Placer<'_> {
     }
 
     fn viewed(&mut self, value: Value, shape: &[usize]) -> Option<OnGpu> {
-        if value.known_shape().as_deref() == Some(shape) {
-            return value.on_gpu().cloned();
-        }
-        let lengths = shape.iter().map(|length| Item::Int(*length as i64)).collect();
-        let (node, inputs) = self.reshaping(value, lengths);
-        let y = self.call_like(&node, &inputs)?;
-        self.remember(y, node, inputs)
+        self.viewed_as(&value, known(shape).list()?.to_vec())?.on_gpu().cloned()
     }
 }
