@@ -86,6 +86,7 @@ inline float max(float a, float b) { return __builtin_fmaxf(a, b); }
 inline float min(float a, float b) { return __builtin_fminf(a, b); }
 inline float pow(float a, float b) { return __builtin_powf(a, b); }
 inline float rint(float x) { return __builtin_rintf(x); }
+inline float sign(float x) { return x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : 0.0f; }
 inline float sqrt(float x) { return __builtin_sqrtf(x); }
 inline float rsqrt(float x) { return 1.0f / sqrt(x); }
 inline float saturate(float x) { return min(max(x, 0.0f), 1.0f); }
@@ -99,13 +100,18 @@ inline uint max(uint a, uint b) { return a > b ? a : b; }
 inline uint min(uint a, uint b) { return a < b ? a : b; }
 inline uint clz(uint x) { return __builtin_clzg(x, 32); }
 inline uint ctz(uint x) { return __builtin_ctzg(x, 32); }
+inline uint popcount(uint x) { return __builtin_popcount(x); }
 inline uint extract_bits(uint x, uint offset, uint count) { return (0ull + x) >> offset & ((1ull << count) - 1); }
+inline int extract_bits(int x, uint offset, uint count) {
+    return count == 0 ? 0 : int(uint(x) << (32 - offset - count)) >> (32 - count);
+}
 
 #define UNARY(f) template <class T, int N> auto f(vec<T, N> a) LANEWISE(T, f(at<I>(a)))
 #define BINARY(f) OF_VECTORS auto f(A a, B b) LANEWISE(COMMON, f(at<I>(a), at<I>(b)))
-UNARY(abs) UNARY(exp) UNARY(floor) UNARY(rint) BINARY(max) BINARY(min)
+UNARY(abs) UNARY(ceil) UNARY(exp) UNARY(floor) UNARY(popcount) UNARY(rint) UNARY(rsqrt) UNARY(sign) UNARY(trunc)
+BINARY(max) BINARY(min)
 
-template <class T> T clamp(T x, T low, T high) { return min(max(x, low), high); }
+template <class T, class Bound> T clamp(T x, Bound low, Bound high) { return min(max(x, low), high); }
 template <class V, int N = width<V>> requires(N > 1) auto fma(V a, V b, V c)
     LANEWISE(float, fma(at<I>(a), at<I>(b), at<I>(c)))
 
@@ -128,29 +134,27 @@ VECTORS(bool, bool) VECTORS(int, int) VECTORS(uint, uint) VECTORS(half, half) VE
 using packed_char4 = vec<signed char, 4>;
 }
 
-struct float2x4 {
-    float4 columns[2];
-    float2x4() = default;
-    float2x4(float4 a, float4 b) : columns{a, b} {}
-    float4& operator[](uint i) { return columns[i]; }
-    float4 operator[](uint i) const { return columns[i]; }
+template <int Columns, int Rows> struct matrix {
+    using column = vec<float, Rows>;
+    column columns[Columns];
+    matrix() = default;
+    template <class... Rest> matrix(column first, Rest... rest) : columns{first, rest...} {}
+    column& operator[](uint i) { return columns[i]; }
+    column operator[](uint i) const { return columns[i]; }
 };
+using float2x4 = matrix<2, 4>;
+using float4x2 = matrix<4, 2>;
+using float4x4 = matrix<4, 4>;
 
 inline float2x4 operator+(float2x4 a, float2x4 b) { return {a[0] + b[0], a[1] + b[1]}; }
-
-struct float4x4 {
-    float4 columns[4];
-    float4x4() = default;
-    float4x4(float4 a, float4 b, float4 c, float4 d) : columns{a, b, c, d} {}
-    float4& operator[](uint i) { return columns[i]; }
-    float4 operator[](uint i) const { return columns[i]; }
-};
-
+inline float2x4 operator*(float2x4 m, float scale) { return {m[0] * scale, m[1] * scale}; }
 inline float4 operator*(float4x4 m, float4 v) { return m[0] * v.x + m[1] * v.y + m[2] * v.z + m[3] * v.w; }
+inline auto operator*(float4 v, float4x4 m) { return float4(dot(v, m[0]), dot(v, m[1]), dot(v, m[2]), dot(v, m[3])); }
 
-inline float4x4 transpose(float4x4 m) {
-    auto row = [&](uint i) { return float4(m[0][i], m[1][i], m[2][i], m[3][i]); };
-    return {row(0), row(1), row(2), row(3)};
+template <int Rows> matrix<Rows, 4> transpose(matrix<4, Rows> m) {
+    matrix<Rows, 4> result;
+    for (uint i = 0; i < Rows; i++) result[i] = float4(m[0][i], m[1][i], m[2][i], m[3][i]);
+    return result;
 }
 
 enum class mem_flags { mem_threadgroup };
@@ -173,7 +177,8 @@ template <class T, class V> void atomic_store_explicit(T* p, V v, int) { store_a
         store_atomically(p, result);                                     \
         return old;                                                      \
     }
-ATOMIC(add, uint(old) + uint(v)) ATOMIC(or, old | v) ATOMIC(max, max(old, v)) ATOMIC(min, min(old, v))
+ATOMIC(add, uint(old) + uint(v)) ATOMIC(or, old | v) ATOMIC(xor, old ^ v)
+ATOMIC(max, max(old, v)) ATOMIC(min, min(old, v))
 
 }  // namespace metal
 
