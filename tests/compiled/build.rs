@@ -156,6 +156,7 @@ fn main() -> Result<(), opkiln_onnx::Error> {
     let attentions = [
         ("Added", attending("memory", 8, None, false)),
         ("Safe", attending("memory", 8, None, true)),
+        ("Wide", attending("memory", 36, None, true)),
         ("Filled", attending("x", 8, Some(-1e4), false)),
         ("Odd", attending("memory", 5, Some(f32::NEG_INFINITY), false)),
         ("Merged", merging()),

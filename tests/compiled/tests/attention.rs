@@ -49,6 +49,11 @@ fn joined_keys_and_values_under_an_added_mask() -> Result<()> {
 }
 
 #[test]
+fn tiles_that_share_their_keys() -> Result<()> {
+    check!(Wide, WideHalf, WidePlain, [[2, 40, 300], [3, 130, 600]], false)
+}
+
+#[test]
 fn a_safe_softmax_gives_zeros_where_it_sees_nothing() -> Result<()> {
     check!(Safe, SafeHalf, SafePlain, SIZES, false)
 }

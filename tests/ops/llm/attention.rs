@@ -117,6 +117,20 @@ fn tiles_at_ragged_sizes() {
 }
 
 #[test]
+fn keys_split_between_tiles() {
+    let mut rng = Rng::new(19);
+    for (round, (queries, keys)) in around(&[34, 64, 128]).zip(around(&[256, 320, 1088])).enumerate() {
+        let (size, value_size) = [(64, 64), (4, 36), (40, 128), (132, 68)][round % 4];
+        let sizes = Sizes { batch: 1, kv_heads: 1, group: 1 + round % 2, queries, keys, size, value_size };
+        let (variant, _) = sizes.trial(&mut rng, F32).attr("is_causal", round % 3 == 0).check_on_two_cores();
+        assert_eq!(variant, Some("tiled_split"));
+        for _ in 0..3 {
+            sizes.with_any_options(&mut rng, F32).check_on_two_cores();
+        }
+    }
+}
+
+#[test]
 fn matrices_around_every_tile() {
     let mut rng = Rng::new(15);
     let Some(variant) = on_matrices("Attention", "cooperative") else { return };
