@@ -8,7 +8,7 @@ use opkiln_codegen::catalog::Partial;
 use super::projections::Projection;
 use super::{Made, dims};
 use crate::graph::Attribute::{self, Float, Int, Text};
-use crate::graph::{INTERNAL, Name, Node};
+use crate::graph::{Name, Node};
 use crate::place::value::{Item, OnGpu, Value, outside};
 use crate::place::{Placer, Scope};
 use crate::program::{Action, Arg, Block, Life, Type, Var};
@@ -133,10 +133,6 @@ impl Placer<'_> {
         let replaced = inputs[..3].iter().flatten().filter_map(|own| Some((own.on_gpu()?.var, projected?)));
         self.history.as_mut()?.replaced.extend(replaced);
         Some(y)
-    }
-
-    fn internal<const N: usize>(&self, op: &str, attributes: [(&str, Attribute); N]) -> Node {
-        Node { domain: INTERNAL.into(), ..self.node_of(op, attributes) }
     }
 
     /// Gives what `few` makes where its kernels, which bind so many `buffers`, suit the run, and else what `many` makes.

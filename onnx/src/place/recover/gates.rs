@@ -4,7 +4,6 @@ use opkiln_codegen::catalog::Partial;
 use opkiln_core::DType;
 
 use super::{Made, dims, is_same};
-use crate::graph::{INTERNAL, Node};
 use crate::place::Placer;
 use crate::place::value::{Item, OnGpu, Value};
 use crate::program::Var;
@@ -40,7 +39,7 @@ impl Placer<'_> {
                 return None;
             }
             let first = self.before_layer(x, &first).unwrap_or(first);
-            let node = Node { domain: INTERNAL.into(), ..self.node_of("Bottleneck", []) };
+            let node = self.internal("Bottleneck", []);
             let layers =
                 self.call_like(&node, &[first.x, first.matrix, second.matrix, first.bias, second.bias].map(Some))?;
             let call = layers.var;

@@ -30,7 +30,7 @@ pub(super) use scores::has_attention;
 
 use super::Placer;
 use super::value::{Item, OnGpu, Value};
-use crate::graph::{Attribute, Graph, Node};
+use crate::graph::{Attribute, Graph, INTERNAL, Node};
 use crate::program::{Life, Var};
 use crate::tensor::Elem;
 
@@ -161,6 +161,11 @@ impl Placer<'_> {
     fn node_of<const N: usize>(&self, op: &str, attributes: [(&str, Attribute); N]) -> Node {
         let node = Node::new(&self.node, op, Vec::new(), Vec::new());
         attributes.into_iter().fold(node, |node, (name, value)| node.with(name, value))
+    }
+
+    /// A node of one of the ops that only models have.
+    fn internal<const N: usize>(&self, op: &str, attributes: [(&str, Attribute); N]) -> Node {
+        Node { domain: INTERNAL.into(), ..self.node_of(op, attributes) }
     }
 
     fn compute<const N: usize>(&mut self, op: &str, inputs: [&Value; N]) -> Option<Value> {
