@@ -1,4 +1,4 @@
-"""The published models that files.py times, and their inputs."""
+"""The models that files.py times, and their inputs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class FileWorkload:
     @property
     def embeds(self) -> bool:
         """Whether its output is a vector for each token."""
-        return self.model.startswith("minilm")
+        return self.model.startswith(("minilm", "bert", "gpt2"))
 
     @property
     def on_torch(self) -> bool:
@@ -69,6 +69,10 @@ WORKLOADS = [
     FileWorkload("minilm-int8-1x128", "minilm-int8", lambda: sentences(1), error=0.2),
     FileWorkload("resnet50-1", "resnet50", lambda: [noise(1, 3, 224, 224)], in_f16=True),
     FileWorkload("resnet50-32", "resnet50", lambda: [noise(32, 3, 224, 224)], in_f16=True),
+    # scripts/exported_models.py writes these three.
+    FileWorkload("bert-1x128", "bert", lambda: sentences(1)[:2], in_f16=True),
+    FileWorkload("gpt2-1x512", "gpt2", lambda: [ids(0, 50000, 1, 512), ids(1, 2, 1, 512)], in_f16=True),
+    FileWorkload("vit-1", "vit", lambda: [noise(1, 3, 224, 224)], in_f16=True),
     FileWorkload("ocr-detect", "ocr-detect", page),
     FileWorkload("silero-vad", "silero-vad", chunk, downloads=True),
     FileWorkload("piper", "piper", phonemes, downloads=True),
